@@ -1,0 +1,141 @@
+"""Compiles kernels and keeps them on disk. All use of Numba's private compiler API is here.
+
+Numba's own cache can hand one process another's specialisation, misses changes in other files,
+and fails on a damaged file. This one has a checksummed file per key and no index.
+"""
+
+import contextlib
+import ctypes
+import functools
+import hashlib
+import os
+import pickle
+import sys
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba.core.caching import NullCache
+from numba.core.ccallback import CFunc
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher, cpu_target
+from numba.misc.appdirs import user_cache_dir
+
+# Without the runtime nothing can allocate, which makes it safe to load a kernel into a target
+# context that was never refreshed. That saves most of a warm start.
+OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": False, "boundscheck": False}
+_KERNEL_ARGUMENTS = (numba.int64,) * 4
+_KERNEL_CALL = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
+
+
+class Kernel(NamedTuple):
+    """Machine code for ``kernel(arrays, scratch, begin, end)``, which does a range of tasks.
+
+    `arrays` is the ``id`` of a tuple of NumPy arrays, and `scratch` an address.
+    """
+
+    address: int
+    call: Callable[[int, int, int, int], None]
+    owner: Any  # keeps the code alive
+    fresh: bool  # compiled by this process rather than loaded
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a part of a kernel. Unlike ``njit``, this ignores ``NUMBA_DISABLE_JIT``."""
+    return CPUDispatcher(function, targetoptions={**OPTIONS, "nopython": True, "inline": "always"})
+
+
+@functools.cache
+def compile_kernel(build: Callable[..., Callable[..., None]], *choices: Hashable) -> Kernel:
+    """Compile or load ``build(*choices)``. The choices' ``repr`` must tell them apart."""
+    if _INHERITED_LOCK:
+        raise RuntimeError(
+            "fastpool cannot compile in this process: it was forked while another thread was "
+            "compiling Numba code. Import fastpool before forking, or use the 'spawn' method."
+        )
+    with global_compiler_lock:
+        function = build(*choices)
+        cache = _name_and_cache(function, f"{build.__module__}.{build.__name__}{choices!r}")
+        compiled = CFunc(function, (_KERNEL_ARGUMENTS, numba.void), {}, dict(OPTIONS))
+        compiled._cache = cache
+        compiled.compile()
+    return Kernel(
+        compiled.address, _KERNEL_CALL(compiled.address), compiled, not compiled.cache_hits
+    )
+
+
+def compile_parallel(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile or load a function of integers as ``njit(parallel=True, nogil=True)`` would."""
+    cache = _name_and_cache(function, f"{function.__module__}.{function.__name__}")
+    options = {**OPTIONS, "nopython": True, "parallel": True, "nogil": True}
+    dispatcher = CPUDispatcher(function, targetoptions=options)
+    dispatcher._cache = cache
+    return dispatcher.compile((numba.int64,) * function.__code__.co_argcount)
+
+
+def cache_directory() -> Path:
+    """Give the folder of compiled kernels: under ``NUMBA_CACHE_DIR``, or the user's cache."""
+    chosen = numba.config.CACHE_DIR
+    return Path(chosen, "fastpool") if chosen else Path(user_cache_dir("fastpool", False))
+
+
+@functools.cache
+def _toolchain_digest() -> bytes:
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    versions = sys.version, numba.__version__, sys.modules["llvmlite"].__version__, np.__version__
+    machine = cpu_target.target_context.codegen().magic_tuple(), int(numba.config.OPT)
+    return hashlib.sha256(b"".join([*sources, repr((versions, machine)).encode()])).digest()
+
+
+def _name_and_cache(function: Callable[..., None], name: str) -> NullCache:
+    key = hashlib.sha256(_toolchain_digest() + name.encode()).hexdigest()[:32]
+    # Symbols from separate processes meet in one engine, so the key must be part of their names.
+    function.__qualname__ = f"{function.__name__}_{key}"
+    return _FileCache(cache_directory() / f"{function.__qualname__}.kernel")
+
+
+class _FileCache(NullCache):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def _checksum(self, payload: bytes) -> bytes:
+        return hashlib.sha256(self.path.name.encode() + payload).digest()
+
+    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+        with contextlib.suppress(OSError):
+            stored = self.path.read_bytes()
+            if stored[:32] == self._checksum(stored[32:]):
+                return CompileResult._rebuild(context, *pickle.loads(stored[32:]))
+        return None
+
+    def save_overload(self, signature: Any, result: CompileResult) -> None:
+        payload = numba.core.serialize.dumps(result._reduce())
+        draft = self.path.with_suffix(f".{os.urandom(8).hex()}.draft")
+        with contextlib.suppress(OSError):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                draft.write_bytes(self._checksum(payload) + payload)
+                draft.replace(self.path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+
+def _lock_is_orphaned() -> bool:
+    if global_compiler_lock._lock.acquire(blocking=False):
+        global_compiler_lock._lock.release()
+        return False
+    return len(sys._current_frames()) == 1
+
+
+_INHERITED_LOCK = _lock_is_orphaned()
+
+# A child forked in mid-compile would wait for ever on the lock, so a fork waits for the compile.
+if hasattr(os, "register_at_fork") and not _INHERITED_LOCK:
+    os.register_at_fork(
+        before=global_compiler_lock._lock.acquire,
+        after_in_parent=global_compiler_lock._lock.release,
+        after_in_child=global_compiler_lock._lock.release,
+    )

@@ -1,0 +1,1 @@
+"""Pooling: reducers say what to compute, and each other module is one loop order."""

@@ -1,0 +1,216 @@
+"""Runs a kernel on Numba's threads when that is both safe and faster, and directly otherwise."""
+
+import contextlib
+import ctypes
+import functools
+import math
+import multiprocessing
+import os
+import sys
+import threading
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numba
+import numpy as np
+
+from . import simd
+from .compiler import Kernel, compile_parallel
+from .records import array_data
+
+# The least estimated serial time, in seconds, worth sharing: (threads awake, threads asleep).
+# OpenMP stalls for a time slice or two on a busy machine, and workqueue's threads always sleep.
+_WORTH_SHARING = {"tbb": (5e-6, 2e-4), "omp": (2e-2, 2e-2), "workqueue": (1e-3, 1e-3)}
+_STAYS_AWAKE = 3e-4  # how long after a call TBB's workers are taken to be still spinning
+_CHUNK_TIME = 8e-6
+_LINE = 128  # bytes between threads' data, so that they never share a cache line
+
+_launching = threading.RLock()
+_last_call = -math.inf
+_thread_limit = sys.maxsize
+
+
+class Launch:
+    """A kernel, with the number of its tasks and their estimated serial time in seconds.
+
+    Every output has one task, and no task depends on where a range of them begins, so the
+    result is the same on any number of threads. `grain` tasks are the fewest worth starting on.
+    """
+
+    def __init__(
+        self, kernel: Kernel, tasks: int, seconds: float, scratch: int = 0, grain: int = 1
+    ) -> None:
+        self.kernel, self.tasks, self.seconds = kernel, tasks, seconds
+        self.scratch = -(-scratch // _LINE) * _LINE
+        self.chunk = max(grain, math.ceil(tasks * min(_CHUNK_TIME / seconds, 1 / 8)))
+        self.shareable = tasks > self.chunk and seconds >= _WORTH_SHARING["tbb"][0]
+        if kernel.fresh and _uses_tbb():
+            prepare_threads()  # now, so that a later and larger call compiles nothing
+
+    def run(self, arrays: tuple[Any, ...]) -> None:
+        global _last_call
+        if not (self.shareable and self._run_shared(arrays)):
+            if self.scratch:
+                scratch = np.empty(self.scratch + _LINE, np.uint8)
+                self.kernel.call(id(arrays), _aligned_address(scratch), 0, self.tasks)
+            else:
+                self.kernel.call(id(arrays), 0, 0, self.tasks)
+        if self.shareable:
+            _last_call = perf_counter()
+
+    def _run_shared(self, arrays: tuple[Any, ...]) -> bool:
+        if _forked or _thread_limit == 1 or not _launching.acquire(blocking=False):
+            return False
+        try:
+            layer = _start_threads()
+            asleep = perf_counter() - _last_call > _STAYS_AWAKE
+            if self.seconds < _WORTH_SHARING[layer][asleep]:
+                return False
+            # workqueue aborts the process if the user's own parallel code runs beside ours.
+            if layer == "workqueue" and len(sys._current_frames()) > 1:
+                return False
+            workers = min(_thread_limit, _numba_threads(), math.ceil(self.seconds / 2.5e-6))
+            if workers == 1:
+                return False
+            stride = self.scratch + _LINE
+            scratch = np.empty(workers * stride + _LINE, np.uint8)
+            _driver()(
+                self.kernel.address,
+                id(arrays),
+                id(scratch),
+                stride,
+                workers,
+                self.tasks,
+                self.chunk,
+            )
+            return True
+        finally:
+            _launching.release()
+
+
+def _aligned_address(scratch: Any) -> int:
+    data = ctypes.c_void_p.from_address(id(scratch) + object.__basicsize__).value or 0
+    return -(-data // _LINE) * _LINE
+
+
+_load, _store, _data = simd.step(simd.load), simd.step(simd.store), simd.step(array_data)
+_claim, _call = simd.step(simd.fetch_and_increment), simd.step(simd.call_address)
+
+
+def _share(
+    kernel: int, arrays: int, scratch: int, stride: int, workers: int, tasks: int, chunk: int
+) -> None:
+    """Give each worker an even share to take a chunk at a time, then let it help the others.
+
+    A worker that wakes late, or never, thus delays nobody.
+    """
+    counters = (_data(scratch) + _LINE - 1) & -_LINE
+    for worker in range(workers):
+        _store(counters + worker * stride, 0)
+    for worker in numba.prange(workers):
+        me = numba.int64(worker)
+        for turn in range(workers):
+            owner = (me + turn) % workers
+            first, end = tasks * owner // workers, tasks * (owner + 1) // workers
+            while True:
+                begin = first + chunk * _claim(counters + owner * stride)
+                if begin >= end:
+                    break
+                stop = begin + chunk if begin + chunk < end else end
+                _call(kernel, arrays, counters + me * stride + _LINE, begin, stop)
+
+
+@functools.cache
+def _driver() -> Callable[..., None]:
+    return compile_parallel(_share)
+
+
+def prepare_threads() -> None:
+    """Compile or load the parallel driver, if this process may use it."""
+    if not _forked and _launching.acquire(blocking=False):
+        try:
+            _start_threads()
+            _driver()
+        finally:
+            _launching.release()
+
+
+@functools.cache
+def _uses_tbb() -> bool:
+    """Load the tbb wheel's library, which lies where the system's loader does not look."""
+    if numba.config.THREADING_LAYER in ("omp", "workqueue"):
+        return False
+    with contextlib.suppress(metadata.PackageNotFoundError, OSError):
+        for file in metadata.files("tbb") or ():
+            if file.name in ("libtbb.so.12", "tbb12.dll"):
+                ctypes.CDLL(str(file.locate()))
+                return True
+    return False
+
+
+@functools.cache
+def _start_threads() -> str:
+    """Start Numba's threads, undo what that does to the host, and name the layer."""
+    _uses_tbb()
+    torch = sys.modules.get("torch")
+    torch_threads = torch.get_num_threads() if hasattr(torch, "get_num_threads") else None
+    start_method = multiprocessing.get_start_method(allow_none=True)
+    numba.get_num_threads()
+    if start_method is None:
+        multiprocessing.set_start_method(None, force=True)
+    if torch and torch_threads and torch.get_num_threads() != torch_threads:
+        torch.set_num_threads(torch_threads)
+    return numba.threading_layer()
+
+
+def _numba_threads() -> int:
+    return numba.np.ufunc.parallel._get_num_threads()
+
+
+def set_num_threads(count: int | None) -> None:
+    """Limit the threads of every later call in this process.
+
+    Parameters
+    ----------
+    count : int or None
+        The most threads to use, or None for no limit of fastpool's own. Numba's limits,
+        ``NUMBA_NUM_THREADS`` and `numba.set_num_threads`, hold as well.
+    """
+    global _thread_limit
+    if count is not None and (isinstance(count, bool) or not isinstance(count, int | np.integer)):
+        raise TypeError(f"set_num_threads: count must be an integer or None, not {count!r}.")
+    if count is not None and count < 1:
+        raise ValueError(f"set_num_threads: count must be at least 1, not {count}.")
+    _thread_limit = sys.maxsize if count is None else int(count)
+
+
+def get_num_threads() -> int:
+    """Give the most threads that a call from this thread would use."""
+    if _forked:
+        return 1
+    started = numba.np.ufunc.parallel._is_initialized
+    return min(_thread_limit, _numba_threads() if started else numba.config.NUMBA_NUM_THREADS)
+
+
+def _forked_before_import() -> bool:
+    """Read Linux's flag for a process that forked and did not exec."""
+    with contextlib.suppress(OSError):
+        return bool(int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]) & 0x40)
+    return False
+
+
+def _enter_child() -> None:
+    global _forked
+    _forked = True  # a thread pool does not survive a fork
+    _launching.release()
+
+
+_forked = _forked_before_import()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_launching.acquire, after_in_parent=_launching.release, after_in_child=_enter_child
+    )

@@ -1,0 +1,150 @@
+"""Loads and stores. An address is a plain integer, and none needs to be aligned."""
+
+from typing import NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numpy.typing import DTypeLike
+
+from . import target
+from .convert import decode, encode, raw_dtype
+from .vector import (
+    INT64,
+    SCALAR,
+    Operand,
+    Vector,
+    branch,
+    builders,
+    call,
+    clamp,
+    deinterleave,
+    first_lanes,
+    from_scalars,
+    full,
+    llvm_type,
+    type_suffix,
+)
+
+_BYTE_POINTER = ir.IntType(8).as_pointer()
+
+
+def _pointer(address: Vector, kind: ir.Type) -> ir.Value:
+    return builders[-1].inttoptr(address.value, kind.as_pointer())
+
+
+def load(address: Vector, dtype: DTypeLike = INT64, lanes: int = SCALAR) -> Vector:
+    """Load a register's worth of memory as it is."""
+    kind = llvm_type(np.dtype(dtype), lanes)
+    return Vector(builders[-1].load(_pointer(address, kind), align=1, typ=kind), dtype, lanes)
+
+
+def store(address: Vector, value: Vector) -> None:
+    builders[-1].store(value.value, _pointer(address, value.value.type), align=1)
+
+
+def stack(size: int) -> Vector:
+    """Reserve bytes for as long as the calling function runs."""
+    slot = cgutils.alloca_once(builders[-1], ir.ArrayType(ir.IntType(8), size))
+    slot.align = target.VECTOR_BYTES
+    return Vector(builders[-1].ptrtoint(slot, ir.IntType(64)), INT64, SCALAR)
+
+
+def prefetch(address: Vector) -> None:
+    """Hint that a line will be read. This never faults and reads nothing itself."""
+    flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]
+    call("llvm.prefetch.p0", ir.VoidType(), _pointer(address, ir.IntType(8)), *flags)
+
+
+def fetch_and_increment(address: Vector) -> Vector:
+    counter = _pointer(address, ir.IntType(64))
+    return address.holding(builders[-1].atomic_rmw("add", counter, ir.IntType(64)(1), "monotonic"))
+
+
+def call_address(address: Vector, *arguments: Vector) -> None:
+    """Call a C function that returns nothing."""
+    values = [argument.value for argument in arguments]
+    kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+    builders[-1].call(_pointer(address, kind), values)
+
+
+def _copy(destination: Vector, source: Vector, size: Vector) -> None:
+    pointers = [builders[-1].inttoptr(v.value, _BYTE_POINTER) for v in (destination, source)]
+    call("llvm.memcpy.p0.p0.i64", ir.VoidType(), *pointers, size.value, ir.IntType(1)(0))
+
+
+class Array(NamedTuple):
+    """Stored elements of any supported dtype, addressed by element offsets.
+
+    A partial vector is masked where the CPU does that well. Elsewhere it is moved whole as long
+    as it ends by `limit`, so a partial store may scribble up to there, and the caller must fill
+    those elements later.
+    """
+
+    address: Vector
+    dtype: np.dtype
+    limit: Operand = -(2**62)
+
+    def at(self, offset: Operand) -> Vector:
+        return self.address + offset * self.dtype.itemsize
+
+    def load(self, offset: Operand, lanes: int = SCALAR, count: Vector | None = None) -> Vector:
+        """Read and decode `lanes` elements, of which only the first `count` are meaningful."""
+        address, raw = self.at(offset), raw_dtype(self.dtype)
+        if count is None:
+            return decode(load(address, raw, lanes), self.dtype)
+        if target.AVX512:
+            kind = llvm_type(raw, lanes)
+            name = f"llvm.masked.load.{type_suffix(raw, lanes)}.p0"
+            mask = first_lanes(count, lanes).value
+            value = call(name, kind, _pointer(address, kind), ir.IntType(32)(1), mask, kind(None))
+            return decode(Vector(value, raw, lanes), self.dtype)
+
+        def through_copy() -> list[Vector]:
+            spare = stack(lanes * raw.itemsize)
+            store(spare, full(0, raw, lanes))
+            _copy(spare, address, clamp(count, 0, lanes) * raw.itemsize)
+            return [spare]
+
+        fits = full(offset, INT64) <= self.limit - lanes
+        (safe,) = branch(fits | (count >= lanes), lambda: [address], through_copy)
+        return decode(load(safe, raw, lanes), self.dtype)
+
+    def store(self, offset: Operand, value: Vector, count: Vector | None = None) -> None:
+        """Encode and write a vector, or its first `count` elements."""
+        address, raw = self.at(offset), encode(value, self.dtype)
+        if count is None:
+            store(address, raw)
+        elif target.AVX512:
+            name = f"llvm.masked.store.{type_suffix(raw.dtype, raw.lanes)}.p0"
+            pointer, mask = _pointer(address, raw.value.type), first_lanes(count, raw.lanes)
+            call(name, ir.VoidType(), raw.value, pointer, ir.IntType(32)(1), mask.value)
+        else:
+
+            def whole() -> list[Vector]:
+                store(address, raw)
+                return []
+
+            def through_copy() -> list[Vector]:
+                spare = stack(raw.lanes * raw.dtype.itemsize)
+                store(spare, raw)
+                _copy(address, spare, clamp(count, 0, raw.lanes) * raw.dtype.itemsize)
+                return []
+
+            fits = full(offset, INT64) <= self.limit - raw.lanes
+            branch(fits | (count >= raw.lanes), whole, through_copy)
+
+    def gather(self, offsets: list[Vector], length: int = 1) -> list[Vector]:
+        """Read `length` neighbours from each scalar offset, and give one vector per neighbour.
+
+        Neighbours share a load. That beats the hardware's gathers, which move one element each.
+        """
+        raw = raw_dtype(self.dtype)
+        piece = min(8 // raw.itemsize, 1 << length.bit_length() - 1)
+        found: dict[int, Vector] = {}
+        for start in range(0, length, piece):
+            start = min(start, length - piece)  # overlap, so as not to read past the run
+            shifted = self._replace(address=self.at(start))
+            words = [load(shifted.at(offset), f"u{piece * raw.itemsize}") for offset in offsets]
+            found.update(enumerate(deinterleave(from_scalars(words).view(raw), piece), start))
+        return [decode(found[position], self.dtype) for position in range(length)]

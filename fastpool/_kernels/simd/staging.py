@@ -1,0 +1,87 @@
+"""The bridge between Numba's loops and vector code."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.datamodel import default_manager, models
+from numba.extending import intrinsic, register_model
+from numba.np.numpy_support import as_dtype, from_dtype
+
+from .vector import INT64, SCALAR, Vector, builders, full, llvm_type
+
+
+class VectorType(types.Type):
+    """Numba's name for a `Vector`. Loops only carry these from one step to the next."""
+
+    def __init__(self, dtype: np.dtype, lanes: int) -> None:
+        self.element, self.lanes = dtype, lanes
+        super().__init__(f"{dtype}x{lanes}")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: VectorType) -> None:
+        super().__init__(manager, kind, llvm_type(kind.element, kind.lanes))
+
+
+def step(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a Numba intrinsic of a function of `Vector`s and tuples of them.
+
+    The function runs while the caller compiles, so its own loops unroll and its conditions cost
+    nothing. Another step can call it as ``name.__wrapped__``.
+    """
+
+    def define(typing_context: Any, *arguments: Any) -> Any:
+        packed = types.StarArgTuple.from_types([types.unliteral(kind) for kind in arguments])
+
+        def generate(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
+            return _trace(function, builder, packed, values[0])[1]
+
+        # A throwaway run tells Numba the type of the result.
+        kind = ir.FunctionType(ir.VoidType(), [default_manager[packed].get_value_type()])
+        trial = ir.Function(ir.Module(), kind, "trial")
+        result, _ = _trace(function, ir.IRBuilder(trial.append_basic_block()), packed, *trial.args)
+        return result(packed), generate
+
+    define.__name__ = function.__name__
+    defined = intrinsic(define)
+    defined.__wrapped__ = function
+    return defined
+
+
+def _trace(function: Callable[..., Any], builder: ir.IRBuilder, kind: Any, packed: Any) -> Any:
+    builders.append(builder)
+    try:
+        return _to_numba(function(*_from_numba(kind, packed)))
+    finally:
+        builders.pop()
+
+
+def _from_numba(kind: Any, value: ir.Value) -> Any:
+    if isinstance(kind, VectorType):
+        return Vector(value, kind.element, kind.lanes)
+    if not isinstance(kind, types.BaseTuple):
+        return Vector(value, as_dtype(types.unliteral(kind)), SCALAR)
+    items = [_from_numba(k, builders[-1].extract_value(value, i)) for i, k in enumerate(kind)]
+    return kind.instance_class(*items) if isinstance(kind, types.BaseNamedTuple) else tuple(items)
+
+
+def _to_numba(result: Any) -> tuple[Any, ir.Value]:
+    if result is None:
+        return types.none, cgutils.voidptr_t(None)
+    if isinstance(result, int):
+        result = full(result, INT64)
+    if isinstance(result, Vector):
+        kind = VectorType(result.dtype, result.lanes) if result.lanes else from_dtype(result.dtype)
+        return kind, result.value
+    items = [_to_numba(item) for item in result]
+    named = type(result) if hasattr(result, "_fields") else None
+    kind = types.BaseTuple.from_types([kind for kind, _ in items], named)
+    packed = ir.Constant(default_manager[kind].get_value_type(), ir.Undefined)
+    for position, (_, value) in enumerate(items):
+        packed = builders[-1].insert_value(packed, value, position)
+    return kind, packed

@@ -1,0 +1,26 @@
+"""A bounded cache of plans, so that a repeated call checks and builds nothing."""
+
+import contextlib
+import pickle
+from collections.abc import Hashable
+from typing import Any
+
+CAPACITY = 256
+
+plans: dict[Hashable, Any] = {}
+
+
+def fingerprint(attributes: tuple[Any, ...]) -> Hashable:
+    """Give a key that takes lists, and tells 2 from 2.0 and 1 from True at any depth."""
+    try:
+        return pickle.dumps(attributes)
+    except Exception:
+        return object()  # equal to nothing, so the checks get to see these attributes
+
+
+def remember(key: Hashable, plan: Any) -> Any:
+    if len(plans) >= CAPACITY:
+        with contextlib.suppress(KeyError, RuntimeError):  # another thread is evicting too
+            del plans[next(iter(plans))]
+    plans[key] = plan
+    return plan

@@ -1,0 +1,74 @@
+"""Memory order: of inputs, of new results, and of a caller's `out`."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from .._arguments import Array, Shape
+
+
+def memory_order(shape: Shape, strides: Shape) -> list[int]:
+    """List the axes from the slowest in memory to the fastest. Broadcast axes come first."""
+    long = [axis for axis, length in enumerate(shape) if length > 1]
+    order = sorted(long, key=lambda axis: -(abs(strides[axis]) or math.inf))
+    # The strides of the others mean nothing, so each stays beside its neighbour.
+    last = long[-1] if long else -1
+    for axis in range(last + 1, len(shape)):
+        order.insert(order.index(axis - 1) + 1 if order else 0, axis)
+    for axis in reversed(range(last)):
+        if axis not in order:
+            order.insert(order.index(axis + 1), axis)
+    return order
+
+
+def dense_steps(shape: Sequence[int], order: Sequence[int]) -> list[int]:
+    """Give each axis's step, in elements, in a dense array of this order. Others get 0."""
+    steps, step = [0] * len(shape), 1
+    for axis in reversed(order):
+        steps[axis] = step
+        step *= max(shape[axis], 1)
+    return steps
+
+
+def element_steps(shape: Shape, strides: Shape, itemsize: int) -> list[int] | None:
+    """Give strides in elements, or None for the likes of a packed record's field."""
+    strides = tuple(stride * (length > 1) for stride, length in zip(strides, shape, strict=True))
+    if any(stride % itemsize for stride in strides):
+        return None
+    return [stride // itemsize for stride in strides]
+
+
+def extent(shape: Sequence[int], steps: Sequence[int]) -> int:
+    """Give the offset just past the highest element."""
+    return 1 + sum(max(0, (length - 1) * step) for length, step in zip(shape, steps, strict=True))
+
+
+def allocator(shape: Shape, dtype: np.dtype, order: Sequence[int]) -> Callable[[], Array]:
+    """Give a quick way to make an empty array in a memory order."""
+    if math.prod(filter(None, shape)) * dtype.itemsize >= 2**62:
+        raise ValueError(f"the result would have shape {shape}, which no array can hold.")
+    if list(order) == sorted(order):
+        return functools.partial(np.empty, shape, dtype)
+    strides = tuple(step * dtype.itemsize for step in dense_steps(shape, order))
+    return functools.partial(np.ndarray, shape, dtype, None, 0, strides)
+
+
+def dense_copy(x: Array, order: Sequence[int]) -> Array:
+    copy = allocator(x.shape, x.dtype, order)()
+    copy[...] = x
+    return copy
+
+
+def can_write_into(out: Array, steps: Sequence[int], inputs: Sequence[Array]) -> bool:
+    """Tell whether a kernel may fill `out` itself, taking it to have these steps."""
+    return (
+        type(out) in (np.ndarray, np.memmap)
+        and out.dtype.isnative
+        and all(
+            length == 1 or stride == step * out.itemsize
+            for length, stride, step in zip(out.shape, out.strides, steps, strict=True)
+        )
+        and not any(np.may_share_memory(out, array) for array in inputs)
+    )

@@ -1,0 +1,204 @@
+"""Plans a pooling for one shape, dtype and memory layout, and runs it."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._arguments import Array, Shape, check_dtype, check_out
+from .._kernels.compiler import compile_kernel
+from .._kernels.pooling.parts import Parts
+from .._kernels.pooling.walk import Job
+from .._kernels.records import Tables, float_bits, pack
+from .._kernels.runtime import Launch
+from .._kernels.simd import VECTOR_BYTES
+from .._window import Adaptive
+from .description import Pooling
+from .loops import LOOPS, Channels, Modes, Overlapping, Wide, nominal_taps
+from .memory import (
+    allocator,
+    can_write_into,
+    dense_copy,
+    dense_steps,
+    element_steps,
+    extent,
+    memory_order,
+)
+from .reducer import choose_reducer, constants_of
+from .view import ABSENT, View, collapse
+
+_FLOAT32_TERMS = 128  # the longest run of additions that stays within 1e-5
+_CYCLES, _BYTES = 4e9, 8e10  # that one core gets through in a second
+
+
+class PoolingPlan:
+    """Everything about a call that its data does not change. It compiles on first use."""
+
+    def __init__(
+        self, pooling: Pooling, shape: Shape, strides: Shape, dtype: np.dtype, masked: bool = False
+    ) -> None:
+        self.pooling, self.source_shape, self.source, self.masked = pooling, shape, dtype, masked
+        self.shape, self.dtype = (
+            pooling.result_shape(shape),
+            pooling.result_dtype(check_dtype("x", dtype)),
+        )
+        self.order = memory_order(shape, strides)
+        self.new_values = allocator(self.shape, self.dtype, self.order)
+        self.new_indices: Callable[[], Array] | None = None
+        if pooling.indexed is not None:
+            self.new_indices = allocator(self.shape, pooling.index_dtype, self.order)
+        self.empty = 0 in self.shape
+        steps = element_steps(shape, strides, dtype.itemsize)
+        self.copies = steps is None or not (self.empty or self._can_read(steps))
+        if masked and steps is not None:  # the mask must be able to take the same steps
+            dense = dense_steps(shape, self.order)
+            self.copies |= any(
+                n > 1 and a != b for n, a, b in zip(shape, steps, dense, strict=True)
+            )
+        self.steps = dense_steps(shape, self.order) if steps is None or self.copies else steps
+
+    def _can_read(self, steps: list[int]) -> bool:
+        view = collapse(self.pooling, self.source_shape, steps, self.order)
+        many_channels = view.channels * self.source.itemsize >= VECTOR_BYTES
+        return view.contiguous or (view.dense_channels and many_channels)
+
+    def run(self, x: Array, out: Array | None = None) -> Any:
+        """Give the values, or (values, indices)."""
+        if self.masked or out is not None:
+            return self._run_with_extras(x, out)
+        values = indices = self.new_values()
+        if self.new_indices:
+            indices = self.new_indices()
+        if not self.empty:
+            if self.copies:
+                x = dense_copy(x, self.order)
+            job, launch, _ = self.program
+            launch.run((job, x, x, values, indices, values))
+        return (values, indices) if self.new_indices else values
+
+    def _run_with_extras(self, x: Array, out: Array | None) -> Any:
+        if out is not None:
+            check_out(out, self.shape, self.dtype, self.masked)
+        data = source_mask = np.asarray(x)
+        if self.masked:
+            source_mask = np.ma.getmaskarray(x)
+            steps = element_steps(x.shape, source_mask.strides, 1)
+            if steps != [s * (n > 1) for s, n in zip(self.steps, x.shape, strict=True)]:
+                source_mask = dense_copy(source_mask, self.order)
+        steps = dense_steps(self.shape, self.order)
+        direct = out is not None and can_write_into(out, steps, [data])
+        values = out if direct and out is not None else self.new_values()
+        indices = self.new_indices() if self.new_indices else values
+        mask = allocator(self.shape, np.dtype(bool), self.order)() if self.masked else values
+        if not self.empty:
+            data = dense_copy(data, self.order) if self.copies else data
+            job, launch, _ = self.program
+            launch.run((job, data, source_mask, values, indices, mask))
+        if self.masked:
+            values = np.ma.MaskedArray(values, mask)
+            if values.dtype == x.dtype:
+                values.fill_value = x.fill_value  # type: ignore[attr-defined]
+        if out is not None and not direct:
+            out[...] = values
+        values = values if out is None else out
+        return (values, indices) if self.new_indices else values
+
+    @functools.cached_property
+    def program(self) -> tuple[Array, Launch, Tables]:
+        pooling, tables = self.pooling, Tables()
+        view = collapse(pooling, self.source_shape, self.steps, self.order)
+        index_range = math.prod(self.source_shape[axis] for axis in pooling.indexed or ())
+        reducer_for = functools.partial(
+            choose_reducer, pooling, check_dtype("x", self.source), self.masked, index_range
+        )
+
+        def price(choice: tuple[Any, View]) -> float:
+            loop, view = choice
+            cost = loop.cost(view, reducer_for(_has_long_sums(loop, view)).accumulator)
+            return cost / view.channels
+
+        choices = [(loop, view) for loop in LOOPS]
+        if pooling.operation == "mode":
+            choices = [(Modes, view)]
+        elif _too_wide_for_lines(view):
+            turned = view.with_channels_as_columns()
+            choices = [(Channels, view), (Overlapping, turned)]
+        loop, view = choice = min(choices, key=price)
+        reducer = reducer_for(_has_long_sums(loop, view))
+        indices = pooling.index_dtype if reducer.indexed else None
+        parts = Parts(
+            reducer,
+            self.source,
+            self.masked,
+            (self.dtype, indices, np.dtype(bool) if self.masked else None),
+        )
+
+        columns = view.axis(view.columns, tables, tabulate=loop in (Channels, Wide, Modes))
+        planes = view.planes
+        if loop is Wide and view.rows.windows.count == view.columns.windows.count == 1:
+            # Each plane has one window. Side by side in one row, they fill vectors.
+            count = planes.windows.count
+            columns = columns._replace(
+                count=count,
+                run_start=0,
+                run_shifts=count - 1,
+                advance=planes.step,
+                index_advance=planes.index_step,
+            )
+            taps = nominal_taps(view.columns.windows)
+            view = view._replace(
+                planes=ABSENT, columns=view.columns._replace(windows=Adaptive(count * taps, count))
+            )
+        setup = loop.setup(view, parts, tables)
+        workspace = -(-16 * max(view.layers, 1) // 128) * 128
+        job = Job(
+            outer=tables.add_records(view.axis(dimension, tables) for dimension in view.outer),
+            outer_rank=len(view.outer),
+            planes=view.planes.windows.count,
+            plane_step=view.planes.step,
+            plane_index_step=view.planes.index_step,
+            rows=view.axis(view.rows, tables),
+            columns=columns,
+            inner=view.channels,
+            inner_index_step=view.inner.index_step,
+            row_length=columns.count * view.channels,
+            tiles=tables.add(setup.tiles),
+            tile_count=len(setup.tiles),
+            source_limit=extent(self.source_shape, self.steps) if all(self.source_shape) else 0,
+            divisor=float_bits(1 if pooling.divisor is None else pooling.divisor),
+            lane_indices=tables.add(setup.lane_indices.astype(parts.index))
+            if reducer.indexed
+            else 0,
+            layout=setup.layout,
+            workspace=workspace,
+            constants=constants_of(pooling, self.source),
+        )
+        outputs = math.prod(self.shape)
+        traffic = (
+            math.prod(self.source_shape) * self.source.itemsize + outputs * self.dtype.itemsize
+        )
+        cycles = (outputs * price(choice) + 8 * view.row_count) * reducer.parts**2
+        seconds = max(traffic / _BYTES, cycles / _CYCLES)
+        kernel = compile_kernel(setup.build, *setup.choices)
+        launch = Launch(
+            kernel,
+            view.row_count * len(setup.tiles),
+            seconds,
+            workspace + setup.scratch,
+            setup.grain,
+        )
+        return pack(job), launch, tables
+
+
+def _has_long_sums(loop: Any, view: View) -> bool:
+    # An adaptive window grows with the input, and that must not call for another kernel.
+    adaptive = loop is Channels and isinstance(view.columns.windows, Adaptive)
+    return adaptive or loop.chain(view) > _FLOAT32_TERMS
+
+
+def _too_wide_for_lines(view: View) -> bool:
+    """Tell whether one window's columns, with all their channels, would crowd out the cache."""
+    span = nominal_taps(view.columns.windows) * view.columns.windows.dilation
+    return view.channels >= 256 and view.channels * span > (2**12 if view.rows == ABSENT else 2**16)

@@ -1,0 +1,150 @@
+"""Collapses an array to the ``(*outer, planes, rows, columns, inner)`` that pooling loops walk."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels.pooling.walk import Axis
+from .._kernels.records import Tables
+from .._window import Adaptive, Sliding, Taps, Windows
+from .description import Pooling
+from .memory import dense_steps
+
+# From this size on, a sliding window that covers its axis is worth the global pooling loop.
+_GLOBAL_SIZE = 6
+
+
+class Dimension(NamedTuple):
+    """One or more merged axes."""
+
+    windows: Windows
+    step: int = 0
+    index_step: int = 0
+
+    @property
+    def pooled(self) -> bool:
+        return self.windows != unpooled(self.windows.length)
+
+
+def unpooled(length: int) -> Sliding:
+    return Sliding(length, length, 1)
+
+
+ABSENT = Dimension(unpooled(1))
+
+
+class View(NamedTuple):
+    outer: list[Dimension]  # the fastest first
+    planes: Dimension
+    rows: Dimension
+    columns: Dimension
+    inner: Dimension
+    counts: bool  # whether windows have divisors
+
+    @property
+    def channels(self) -> int:
+        return self.inner.windows.length
+
+    @property
+    def layers(self) -> int:
+        return math.prod(dimension.windows.most_taps for dimension in self.outer)
+
+    @property
+    def row_count(self) -> int:
+        return math.prod(d.windows.count for d in (*self.outer, self.planes, self.rows))
+
+    @property
+    def contiguous(self) -> bool:
+        """Whether each row is one run of memory."""
+        return self.dense_channels and (
+            self.columns.step == self.channels or self.columns.windows.length <= 1
+        )
+
+    @property
+    def dense_channels(self) -> bool:
+        return self.channels == 1 or self.inner.step == 1
+
+    def with_channels_as_columns(self) -> View:
+        every = [*reversed(self.outer), self.planes, self.rows, self.columns, self.inner]
+        return _assign([d for d in every if d != ABSENT], ABSENT, self.counts)
+
+    def taps(self, dimension: Dimension, outputs: np.ndarray) -> Taps:
+        taps = dimension.windows.taps(outputs)
+        return taps if self.counts else taps._replace(divisor=np.ones_like(outputs))
+
+    def axis(self, dimension: Dimension, tables: Tables, tabulate: bool = True) -> Axis:
+        """Tabulate a dimension's windows for the kernels."""
+        windows, step, index_step = dimension
+        run = windows.steady if windows.period == 1 and windows.steady else range(1)
+        entries = 0
+        if tabulate:
+            outputs = np.concatenate([np.arange(run.start + 1), np.arange(run.stop, windows.count)])
+            taps = self.taps(dimension, outputs)
+            first = taps.first - (outputs >= run.stop) * (len(run) - 1) * windows.advance
+            entries = tables.add(np.array(taps._replace(first=first)).T)  # `locate` adds it back
+        advance, dilation = windows.advance, windows.dilation
+        return Axis(
+            windows.count, entries, run.start, len(run) - 1,
+            advance, _wrap(advance * step), _wrap(advance * index_step),
+            step, index_step, _wrap(dilation * step), _wrap(dilation * index_step),
+        )  # fmt: skip
+
+
+def _wrap(step: int) -> int:
+    """Fit a field with a step so long that it is never taken."""
+    return step if abs(step) < 2**62 else 0
+
+
+def collapse(
+    pooling: Pooling, shape: Sequence[int], steps: Sequence[int], order: Sequence[int]
+) -> View:
+    index_steps = dense_steps(shape, pooling.indexed or ())
+    merged: list[Dimension] = []
+    for axis in order:
+        windows = _simplest(pooling.windows.get(axis, unpooled(shape[axis])), pooling)
+        dimension = Dimension(windows, steps[axis], index_steps[axis])
+        if windows == ABSENT.windows:
+            continue
+        joined = _join(merged[-1], dimension) if merged else None
+        merged[-1 if joined else len(merged) :] = [joined or dimension]
+    has_channels = len(merged) > 1 and merged[-2].pooled and not merged[-1].pooled
+    inner = merged.pop() if has_channels else ABSENT
+    return _assign(merged, inner, pooling.counts)
+
+
+def _assign(dimensions: list[Dimension], inner: Dimension, counts: bool) -> View:
+    columns = dimensions.pop() if dimensions else ABSENT
+    rows = dimensions.pop() if dimensions and dimensions[-1].pooled else ABSENT
+    planes = dimensions.pop() if dimensions and not dimensions[-1].pooled else ABSENT
+    return View(dimensions[::-1], planes, rows, columns, inner, counts)
+
+
+def _simplest(windows: Windows, pooling: Pooling) -> Windows:
+    length = windows.length
+    if windows == Adaptive(length, length) and length > 1:
+        return unpooled(length)
+    if isinstance(windows, Sliding) and length >= _GLOBAL_SIZE:
+        if (windows.count, windows.size, windows.dilation, windows.before) == (1, length, 1, 0):
+            return Adaptive(length, 1)
+    return windows
+
+
+def _join(slow: Dimension, fast: Dimension) -> Dimension | None:
+    a, b = slow.windows, fast.windows
+    in_memory, in_index = (
+        slow.step == fast.step * b.length,
+        slow.index_step == fast.index_step * b.length,
+    )
+    if not (1 in (a.length, b.length) or (in_memory and in_index)):
+        return None
+    kept = slow if b.length == 1 else fast
+    if not slow.pooled and not fast.pooled:
+        return kept._replace(windows=unpooled(a.length * b.length))
+    if isinstance(a, Adaptive) and isinstance(b, Adaptive):
+        if a.count == b.count == 1 or a.length == b.length == 1:
+            return kept._replace(windows=Adaptive(a.length * b.length, a.count * b.count))
+    return None

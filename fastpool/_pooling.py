@@ -1,0 +1,561 @@
+"""The native pooling functions."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._arguments import (
+    Array,
+    Padding,
+    PerAxis,
+    Shape,
+    as_array,
+    as_axes,
+    as_dtype,
+    as_flag,
+    as_integer,
+    as_real,
+    check_dtype,
+    errors_of,
+    is_sequence,
+    per_axis,
+)
+from ._dispatch import Pooler
+from ._plan.description import Operation, Pooling
+from ._plan.indexing import check_indices, move
+from ._window import Counting, Sliding, adaptive_windows, sliding_windows
+
+_WINDOW_DOC = """x : array_like
+        Values to pool, in any memory order. A masked array gives a masked result that ignores
+        masked cells, and a dask array gives a lazy one.
+    size : int or tuple of int
+        Window length along each pooled axis. An integer applies to each of `axis`, or without
+        that to every axis of a 1-D or 2-D array.
+    stride : int or tuple of int, optional
+        Step between windows. Defaults to `size`, so windows do not overlap.
+    padding : int, sequence of int or (before, after), or {"valid", "same", "same_lower"}
+        How far windows may overhang each edge. Padding has no value of its own.
+    dilation : int or tuple of int, optional
+        Step between the cells of a window.
+    ceil_mode : bool, optional
+        Keep a last, partial window, unless it would start in the padding.
+    axis : int or tuple of int, optional
+        Axes to pool. Defaults to the last ``len(size)``.
+    skipna : bool, optional
+        Leave NaN out. Otherwise a window that holds a NaN gives NaN.
+    out : ndarray, optional
+        Where to put the values. It must have their shape and dtype, and may overlap `x`."""
+
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _documents_windows(function: Function) -> Function:
+    function.__doc__ = function.__doc__ and function.__doc__.replace("{window}", _WINDOW_DOC)
+    return function
+
+
+def pooled_axes(ndim: int, name: str, size: Any, axis: Any) -> Shape:
+    """Give the axes that `size`, which the caller calls `name`, applies to."""
+    if axis is not None:
+        return as_axes("axis", axis, ndim)
+    if is_sequence(size):
+        if len(size) > ndim:
+            raise ValueError(
+                f"{name}={size!r} has {len(size)} entries, but x has {ndim} dimensions."
+            )
+        return tuple(range(ndim - len(size), ndim))
+    if ndim not in (1, 2):
+        raise ValueError(
+            f"{name}={size!r} does not say which of the {ndim} axes of x to pool. "
+            f"Give {name} one entry for each of the last axes, as in {name}=({size!r}, {size!r}), "
+            "or name them, as in axis=(-2, -1)."
+        )
+    return tuple(range(ndim))
+
+
+def windows_of(
+    shape: Shape, window: tuple[Any, ...], counting: Counting = "real"
+) -> dict[int, Sliding]:
+    """Resolve the native (size, stride, padding, dilation, ceil_mode, axis)."""
+    size, stride, padding, dilation, ceil_mode, axis = window
+    axes = pooled_axes(len(shape), "size", size, axis)
+    rounding: Any = "ceil" if as_flag("ceil_mode", ceil_mode) else "floor"
+    return sliding_windows(
+        shape, axes, size, stride, padding, dilation, rounding=rounding, counting=counting
+    )
+
+
+def _indexed(windows: dict[int, Any], return_indices: Any) -> Shape | None:
+    return tuple(sorted(windows)) if as_flag("return_indices", return_indices) else None
+
+
+def _selecting(operation: Operation) -> Pooler:
+    def describe(
+        shape: Shape, _: np.dtype, window: Any, skipna: Any, return_indices: Any
+    ) -> Pooling:
+        windows = windows_of(shape, window)
+        indexed = _indexed(windows, return_indices)
+        return Pooling(operation, windows, indexed=indexed, skipna=as_flag("skipna", skipna))
+
+    return Pooler(f"{operation}_pool", describe)
+
+
+def _describe_average(
+    shape: Shape,
+    _: np.dtype,
+    window: Any,
+    skipna: Any,
+    count_padding: Any,
+    min_count: Any,
+    dtype: Any,
+) -> Pooling:
+    return Pooling(
+        "mean",
+        windows_of(shape, window, "padded" if as_flag("count_padding", count_padding) else "real"),
+        dtype=None if dtype is None else as_dtype("dtype", dtype),
+        skipna=as_flag("skipna", skipna),
+        min_count=max(as_integer("min_count", min_count, 0), 1),
+    )
+
+
+def _describe_sum(shape: Shape, _: np.dtype, window: Any, skipna: Any, dtype: Any) -> Pooling:
+    result = None if dtype is None else as_dtype("dtype", dtype)
+    return Pooling("sum", windows_of(shape, window), result, skipna=as_flag("skipna", skipna))
+
+
+def as_exponent(name: str, value: Any) -> float:
+    exponent = as_real(name, value)
+    if exponent == 0 or math.isnan(exponent):
+        raise ValueError(f"{name} must be a non-zero number, not {value!r}.")
+    return exponent
+
+
+def _describe_norm(shape: Shape, _: np.dtype, window: Any, skipna: Any, p: Any) -> Pooling:
+    windows = windows_of(shape, window)
+    return Pooling("norm", windows, skipna=as_flag("skipna", skipna), exponent=as_exponent("p", p))
+
+
+def _adaptive(name: str, operation: Operation) -> Pooler:
+    def describe(
+        shape: Shape, _: np.dtype, output_size: Any, axis: Any, return_indices: Any
+    ) -> Pooling:
+        axes = pooled_axes(len(shape), "output_size", output_size, axis)
+        windows = adaptive_windows(shape, axes, output_size)
+        return Pooling(operation, windows, indexed=_indexed(windows, return_indices))
+
+    return Pooler(name, describe)
+
+
+def _global(name: str, operation: Operation) -> Pooler:
+    def describe(shape: Shape, _: np.dtype, axis: Any, return_indices: Any) -> Pooling:
+        if axis is None and len(shape) < 3:
+            raise ValueError(
+                f"x has shape {shape}, but without axis it must be (N, C, *spatial). "
+                "Name the axes to pool, as in axis=(-2, -1)."
+            )
+        axes = tuple(range(2, len(shape))) if axis is None else as_axes("axis", axis, len(shape))
+        windows = adaptive_windows(shape, axes, 1)
+        return Pooling(operation, windows, indexed=_indexed(windows, return_indices))
+
+    return Pooler(name, describe)
+
+
+MAX, MIN, MODE = _selecting("max"), _selecting("min"), _selecting("mode")
+AVERAGE = Pooler("avg_pool", _describe_average)
+SUM = Pooler("sum_pool", _describe_sum)
+NORM = Pooler("lp_pool", _describe_norm)
+ADAPTIVE_AVERAGE = _adaptive("adaptive_avg_pool", "mean")
+ADAPTIVE_MAX = _adaptive("adaptive_max_pool", "max")
+GLOBAL_AVERAGE = _global("global_avg_pool", "mean")
+GLOBAL_MAX = _global("global_max_pool", "max")
+
+
+@_documents_windows
+def max_pool(
+    x: ArrayLike,
+    size: PerAxis,
+    *,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    axis: PerAxis | None = None,
+    skipna: bool = False,
+    out: Array | None = None,
+    return_indices: bool = False,
+) -> Any:
+    """Take the largest value in each sliding window.
+
+    Parameters
+    ----------
+    {window}
+    return_indices : bool, optional
+        Also give each winner's row-major offset within the pooled axes.
+
+    Returns
+    -------
+    values : ndarray
+        Same dtype as `x`. A window of padding alone gives the lowest value of that dtype.
+    indices : ndarray of int64
+        Only with `return_indices`: the first of equal values, or the last NaN. -1 if no cell.
+
+    Examples
+    --------
+    >>> max_pool([[1, 5, 2, 0], [3, 4, 8, 6]], (2, 2))
+    array([[5, 8]])
+    >>> max_pool([1, 5, 2, 0], 3, stride=1, padding="same", return_indices=True)
+    (array([5, 5, 5, 2]), array([1, 1, 1, 2]))
+    """
+    window = size, stride, padding, dilation, ceil_mode, axis
+    return MAX(x, window, skipna, return_indices, out=out)
+
+
+@_documents_windows
+def min_pool(
+    x: ArrayLike,
+    size: PerAxis,
+    *,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    axis: PerAxis | None = None,
+    skipna: bool = False,
+    out: Array | None = None,
+    return_indices: bool = False,
+) -> Any:
+    """Take the smallest value in each sliding window.
+
+    Parameters
+    ----------
+    {window}
+    return_indices : bool, optional
+        Also give each winner's row-major offset within the pooled axes.
+
+    Returns
+    -------
+    values : ndarray
+        Same dtype as `x`. A window of padding alone gives the highest value of that dtype.
+    indices : ndarray of int64
+        Only with `return_indices`: the first of equal values, or the last NaN. -1 if no cell.
+
+    Examples
+    --------
+    >>> min_pool([3.0, np.nan, 4.0, 1.0], 2, skipna=True)
+    array([3., 1.])
+    """
+    window = size, stride, padding, dilation, ceil_mode, axis
+    return MIN(x, window, skipna, return_indices, out=out)
+
+
+@_documents_windows
+def avg_pool(
+    x: ArrayLike,
+    size: PerAxis,
+    *,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    axis: PerAxis | None = None,
+    skipna: bool = False,
+    out: Array | None = None,
+    count_padding: bool = False,
+    min_count: int = 1,
+    dtype: DTypeLike | None = None,
+) -> Any:
+    """Average each sliding window.
+
+    Parameters
+    ----------
+    {window}
+    count_padding : bool, optional
+        Count padding as zeros. The overhang that `ceil_mode` adds never counts.
+    min_count : int, optional
+        A window that counts fewer cells gives NaN, or is masked if `x` is a masked array.
+    dtype : dtype, optional
+        Of the result. An integer dtype rounds to nearest, ties to even, saturates, and holds
+        NaN as 0.
+
+    Returns
+    -------
+    ndarray
+        By default of the dtype of `x` if that is a float, and otherwise float64.
+
+    Examples
+    --------
+    >>> avg_pool([1, 2, 3], 2, ceil_mode=True)
+    array([1.5, 3. ])
+    >>> avg_pool(np.uint8([250, 255, 0, 3]), 2, dtype=np.uint8)
+    array([252,   2], dtype=uint8)
+    """
+    window = size, stride, padding, dilation, ceil_mode, axis
+    return AVERAGE(x, window, skipna, count_padding, min_count, dtype, out=out)
+
+
+@_documents_windows
+def sum_pool(
+    x: ArrayLike,
+    size: PerAxis,
+    *,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    axis: PerAxis | None = None,
+    skipna: bool = False,
+    out: Array | None = None,
+    dtype: DTypeLike | None = None,
+) -> Any:
+    """Add up each sliding window.
+
+    Parameters
+    ----------
+    {window}
+    dtype : dtype, optional
+        Of the result. An integer dtype rounds to nearest, ties to even, saturates, and holds
+        NaN as 0.
+
+    Returns
+    -------
+    ndarray
+        By default of the dtype of `x` if that is a float, and otherwise a 64-bit integer.
+
+    Examples
+    --------
+    >>> sum_pool([1, 2, 3, 4], 3, stride=1)
+    array([6, 9])
+    """
+    window = size, stride, padding, dilation, ceil_mode, axis
+    return SUM(x, window, skipna, dtype, out=out)
+
+
+@_documents_windows
+def lp_pool(
+    x: ArrayLike,
+    size: PerAxis,
+    *,
+    p: float = 2,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    axis: PerAxis | None = None,
+    skipna: bool = False,
+    out: Array | None = None,
+) -> Any:
+    """Take the norm ``sum(abs(x) ** p) ** (1 / p)`` of each sliding window.
+
+    Parameters
+    ----------
+    {window}
+    p : float, optional
+        Any number but 0. ``inf`` and ``-inf`` give the largest and smallest magnitude.
+
+    Returns
+    -------
+    ndarray
+        Of the dtype of `x` if that is a float, and otherwise float64.
+
+    Examples
+    --------
+    >>> lp_pool([3, -4, 5, 12], 2)
+    array([ 5., 13.])
+    """
+    window = size, stride, padding, dilation, ceil_mode, axis
+    return NORM(x, window, skipna, p, out=out)
+
+
+@_documents_windows
+def mode_pool(
+    x: ArrayLike,
+    size: PerAxis,
+    *,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    axis: PerAxis | None = None,
+    skipna: bool = False,
+    out: Array | None = None,
+) -> Any:
+    """Take the most frequent value in each sliding window, and the smallest of a tie.
+
+    Parameters
+    ----------
+    {window}
+
+    Returns
+    -------
+    ndarray
+        Same dtype as `x`. A window with no cell to count gives NaN, or 0 in an integer dtype.
+
+    Examples
+    --------
+    >>> mode_pool([[7, 7, 1, 2], [7, 3, 2, 1]], 2)
+    array([[7, 1]])
+    """
+    window = size, stride, padding, dilation, ceil_mode, axis
+    return MODE(x, window, skipna, False, out=out)
+
+
+def adaptive_avg_pool(
+    x: ArrayLike, output_size: int | Sequence[int | None], *, axis: PerAxis | None = None
+) -> Any:
+    """Average over as many windows as `output_size` asks for.
+
+    Along an axis of length ``n`` with ``o`` outputs, window ``i`` runs from ``floor(i * n / o)``
+    up to ``ceil((i + 1) * n / o)``.
+
+    Parameters
+    ----------
+    x : array_like
+        Values to pool.
+    output_size : int or tuple of int or None
+        Result length along each pooled axis. None keeps an axis as it is.
+    axis : int or tuple of int, optional
+        Axes to pool. Defaults to the last ``len(output_size)``.
+
+    Examples
+    --------
+    >>> adaptive_avg_pool([1, 2, 3, 4, 5], 2)
+    array([2., 4.])
+    """
+    return ADAPTIVE_AVERAGE(x, output_size, axis, False)
+
+
+def adaptive_max_pool(
+    x: ArrayLike,
+    output_size: int | Sequence[int | None],
+    *,
+    axis: PerAxis | None = None,
+    return_indices: bool = False,
+) -> Any:
+    """Take the maximum over the windows of `adaptive_avg_pool`, with indices as in `max_pool`.
+
+    Examples
+    --------
+    >>> adaptive_max_pool([1, 2, 3, 4, 5], 2)
+    array([3, 5])
+    """
+    return ADAPTIVE_MAX(x, output_size, axis, return_indices)
+
+
+def global_avg_pool(x: ArrayLike, *, axis: PerAxis | None = None) -> Any:
+    """Average whole axes, and keep them with length 1.
+
+    Parameters
+    ----------
+    x : array_like
+        Values to pool.
+    axis : int or tuple of int, optional
+        Axes to pool. Defaults to all but the first two, as for ``(N, C, *spatial)``.
+
+    Examples
+    --------
+    >>> global_avg_pool(np.ones((2, 3, 7, 7))).shape
+    (2, 3, 1, 1)
+    """
+    return GLOBAL_AVERAGE(x, axis, False)
+
+
+def global_max_pool(
+    x: ArrayLike, *, axis: PerAxis | None = None, return_indices: bool = False
+) -> Any:
+    """Take the maximum over the axes of `global_avg_pool`, with indices as in `max_pool`.
+
+    Examples
+    --------
+    >>> global_max_pool([[1, 5], [3, 4]], axis=1)
+    array([[5],
+           [4]])
+    """
+    return GLOBAL_MAX(x, axis, return_indices)
+
+
+def max_unpool(
+    values: ArrayLike, indices: ArrayLike, output_size: PerAxis, *, axis: PerAxis | None = None
+) -> Array:
+    """Put pooled values back where they came from, among zeros.
+
+    Parameters
+    ----------
+    values, indices : array_like
+        As from ``max_pool(..., return_indices=True)``. Of equal indices the last wins.
+    output_size : int or tuple of int
+        Result length along each pooled axis.
+    axis : int or tuple of int, optional
+        The pooled axes. Defaults to the last ``len(output_size)``.
+
+    Examples
+    --------
+    >>> max_unpool([5, 2], [1, 2], 4)
+    array([0, 5, 2, 0])
+    """
+    with errors_of("max_unpool"):
+        values, indices = as_array("values", values), as_array("indices", indices)
+        return unpool(values, indices, unpooled_sizes(values.ndim, output_size, axis))
+
+
+def unpooled_sizes(ndim: int, output_size: Any, axis: Any) -> dict[int, int]:
+    axes = pooled_axes(ndim, "output_size", output_size, axis)
+    sizes = per_axis("output_size", output_size, len(axes), least=0, most=2**62)
+    return dict(zip(axes, sizes, strict=True))
+
+
+def check_unpooling(
+    values: Array,
+    indices: Array,
+    sizes: dict[int, int],
+    names: tuple[str, str] = ("values", "indices"),
+) -> Shape:
+    """Give the shape of an unpooling to `sizes`, by axis."""
+    check_dtype(names[0], values.dtype)
+    if indices.shape != values.shape:
+        raise ValueError(
+            f"{names[1]} has shape {indices.shape}, but {names[0]} has shape {values.shape}."
+        )
+    check_indices(names[1], indices, math.prod(sizes.values()))
+    return tuple(sizes.get(axis, length) for axis, length in enumerate(values.shape))
+
+
+def unpool(
+    values: Array,
+    indices: Array,
+    sizes: dict[int, int],
+    names: tuple[str, str] = ("values", "indices"),
+) -> Array:
+    """Check and run an unpooling, whose indices are row-major within the axes of `sizes`."""
+    shape = check_unpooling(values, indices, sizes, names)
+    return move("put", values, indices, tuple(sorted(sizes)), shape)
+
+
+def pool_shape(
+    shape: Sequence[int],
+    size: PerAxis,
+    *,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    axis: PerAxis | None = None,
+) -> Shape:
+    """Give the shape that pooling an array of `shape` would have. This compiles nothing.
+
+    The other parameters are those of `max_pool`.
+
+    Examples
+    --------
+    >>> pool_shape((1, 64, 112, 112), (3, 3), stride=2, padding=1)
+    (1, 64, 56, 56)
+    """
+    with errors_of("pool_shape"):
+        if not is_sequence(shape):
+            raise TypeError(f"shape must be a sequence of integers, not {shape!r}.")
+        lengths = per_axis("shape", shape, len(shape), least=0, most=2**63 - 1)
+        windows = windows_of(lengths, (size, stride, padding, dilation, ceil_mode, axis))
+        return Pooling("max", windows).result_shape(lengths)

@@ -1,0 +1,249 @@
+"""The native pooling functions against the NumPy reference."""
+
+from fractions import Fraction
+
+import ml_dtypes
+import numpy as np
+import pytest
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from strategies import adaptive_cases, channels_last, random_array, seeds, sliding_cases
+
+import fastpool as fp
+
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+TOLERANCE = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 1e-2}
+# Sizes too long to unroll share their kernels, so that these draws compile little.
+SHARED = st.sampled_from([(7,), (40,), (6, 7), (13, 6)]).flatmap(sliding_cases)
+
+
+def assert_close(got, want, dtype):
+    assert got.dtype == dtype
+    tolerance = TOLERANCE[got.dtype.name]
+    with np.errstate(over="ignore"):
+        want = want.astype(dtype).astype("f8")
+    assert_allclose(got.astype("f8"), want, rtol=tolerance, atol=tolerance, strict=True)
+
+
+def check_extreme(case, x, largest=True, indices=False):
+    function = fp.max_pool if largest else fp.min_pool
+    got = function(x, case.size, return_indices=indices, **case.attributes)
+    plain = x.astype("f4") if x.dtype == BFLOAT16 else x
+    if indices:
+        got, places = got
+        want = reference.pool(plain, case.windows, reference.arg_extreme(largest))
+        assert_array_equal(places, want, strict=True)
+    assert got.dtype == x.dtype
+    want = reference.pool(plain, case.windows, reference.extreme(largest))
+    assert_array_equal(got.astype(plain.dtype), want, strict=True)
+
+
+@given(sliding_cases(), seeds)
+def test_max(case, seed):
+    check_extreme(case, case.array(seed, "f4", special=True))
+
+
+@given(sliding_cases(), seeds, st.booleans())
+def test_average(case, seed, count_padding):
+    x = case.array(seed, "f4", special=seed % 2)
+    got = fp.avg_pool(x, case.size, count_padding=count_padding, **case.attributes)
+    assert_close(got, reference.pool(x, case.windows, reference.mean(count_padding)), x.dtype)
+
+
+@pytest.mark.parametrize("sizes", [(2, 2), (3, 3), (2, 2, 2)])
+@given(data=st.data(), seed=seeds)
+def test_indices_of_small_windows(sizes, data, seed):
+    case = data.draw(sliding_cases(sizes))
+    check_extreme(case, case.array(seed, "f4", special=True), indices=True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "largest"), [("f4", True), ("f8", False), ("u1", True), ("i8", False)]
+)
+@given(case=SHARED, seed=seeds)
+def test_indices(dtype, largest, case, seed):
+    check_extreme(case, case.array(seed, dtype, special=True), largest, indices=True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "largest"),
+    [("?", True), ("?", False), ("i1", False), ("u1", True), ("i2", True), ("u4", False),
+     ("u8", True), ("f2", False), (BFLOAT16, True), ("f8", True)],
+)  # fmt: skip
+@given(case=SHARED, seed=seeds)
+def test_extremes_of_each_dtype(dtype, largest, case, seed):
+    check_extreme(case, case.array(seed, dtype, special=True), largest)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i2", "i8", "f2", BFLOAT16, "f8"])
+@given(case=SHARED, seed=seeds)
+def test_average_of_each_dtype(dtype, case, seed):
+    x = case.array(seed, dtype)
+    x = x // 2**40 if x.dtype == "i8" else x
+    want = reference.pool(x, case.windows, reference.mean())
+    result = np.dtype("f8") if x.dtype.kind in "biu" else x.dtype
+    assert_close(fp.avg_pool(x, case.size, **case.attributes), want, result)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i8", "f4"])
+@given(case=SHARED, seed=seeds)
+def test_sum(dtype, case, seed):
+    x = case.array(seed, dtype)  # the floats are eighths, so their sums are exact
+    want = reference.pool(x, case.windows, lambda cells, *_: cells.sum(-1))
+    assert_array_equal(fp.sum_pool(x, case.size, **case.attributes), want, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("average", "source", "result"),
+    [(True, "u1", "u1"), (True, "i4", "i2"), (True, "i8", "i8"), (True, "u8", "u8"),
+     (False, "i1", "u1"), (False, "i8", "i8")],
+)  # fmt: skip
+@given(case=sliding_cases((7,)), seed=seeds)
+def test_integer_results_round_and_saturate(average, source, result, case, seed):
+
+    limits = np.iinfo(result)
+
+    def exact(cells, indices, padded):
+        totals = np.asarray(cells.astype(object).sum(-1))
+        count = max(len(indices), 1) if average else 1
+        rounded = [min(max(round(Fraction(t, count)), limits.min), limits.max) for t in totals.flat]
+        return np.array(rounded, result).reshape(totals.shape)
+
+    x = case.array(seed, source)
+    got = (fp.avg_pool if average else fp.sum_pool)(x, case.size, dtype=result, **case.attributes)
+    assert_array_equal(got, reference.pool(x, case.windows, exact), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("p", "dtype"), [(1, "f4"), (2, "f4"), (3, "f2"), (np.inf, "f4"), (-np.inf, "i1")]
+)
+@given(case=SHARED, seed=seeds)
+def test_norm(p, dtype, case, seed):
+    x = case.array(seed, dtype, special=seed % 2)
+    want = reference.pool(x, case.windows, reference.norm(p))
+    result = x.dtype if x.dtype.kind == "f" else np.dtype("f8")
+    assert_close(fp.lp_pool(x, case.size, p=p, **case.attributes), want, result)
+
+
+@given(SHARED, seeds, st.sampled_from([0.3, 1.5, 7, 60.25, -1, -2.5]))
+def test_norm_of_any_exponent(case, seed, p):
+    x = case.array(seed, "f8", special=seed % 2)
+    want = reference.pool(x, case.windows, reference.norm(p))
+    assert_close(fp.lp_pool(x, case.size, p=p, **case.attributes), want, x.dtype)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i8", "u8", "f4"])
+@given(case=sliding_cases(), seed=seeds)
+def test_mode(dtype, case, seed):
+    x = case.array(seed, dtype, special=True)[:1, :3]
+    want = reference.pool(x, case.windows, reference.mode)
+    assert_array_equal(fp.mode_pool(x, case.size, **case.attributes), want, strict=True)
+
+
+@given(adaptive_cases(), seeds)
+def test_adaptive(case, seed):
+    x = case.array(seed, "f4", special=seed % 2)
+    want = reference.pool(x, case.windows, reference.mean())
+    assert_close(fp.adaptive_avg_pool(x, case.size), want, x.dtype)
+    values, indices = fp.adaptive_max_pool(x, case.size, return_indices=True)
+    assert_array_equal(values, reference.pool(x, case.windows, reference.extreme(True)))
+    assert_array_equal(indices, reference.pool(x, case.windows, reference.arg_extreme(True)))
+
+
+@given(adaptive_cases(), seeds, st.data())
+def test_global_on_any_axes(case, seed, data):
+    x = case.array(seed, "f4", special=seed % 2)
+    axis = tuple(data.draw(st.sets(st.integers(0, x.ndim - 1), min_size=1)))
+    with np.errstate(invalid="ignore"):
+        assert_close(fp.global_avg_pool(x, axis=axis), x.mean(axis, "f8", keepdims=True), x.dtype)
+    assert_array_equal(fp.global_max_pool(x, axis=axis), x.max(axis, keepdims=True), strict=True)
+
+
+@given(sliding_cases((2, 3, 2, 2)), seeds)
+def test_four_pooled_axes(case, seed):
+    check_extreme(case, case.array(seed, "f4", special=True), indices=True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "stride", "padding"),
+    [((30_011,), (3,), 2, 1), ((20_000,), (301,), 1, 150), ((9000,), (64,), 7, 30),
+     ((3, 9001), (3, 3), 1, 1), ((40, 5000), (9, 2), (1, 2), 1), ((6000,), (50,), 50, 0)],
+)  # fmt: skip
+def test_rows_of_several_tiles(shape, size, stride, padding):
+    x = random_array(0, shape, "f4")
+    padded = np.pad(x, padding, constant_values=np.nan)
+    steps = tuple(slice(None, None, s) for s in np.broadcast_to(stride, x.ndim))
+    cells = np.lib.stride_tricks.sliding_window_view(padded, size)[steps]
+    cells = cells.reshape(*cells.shape[: x.ndim], -1)
+    values, indices = fp.max_pool(x, size, stride=stride, padding=padding, return_indices=True)
+    assert_array_equal(values, np.nanmax(cells, -1))
+    assert_array_equal(x.ravel()[indices], values)
+    got = fp.avg_pool(x, size, stride=stride, padding=padding)
+    assert_close(got, np.nanmean(cells, -1, "f8"), x.dtype)
+
+
+@pytest.mark.parametrize(("size", "stride"), [(2, 2), (9, 1)])
+def test_first_axis_of_a_wide_array(size, stride):
+    x = random_array(0, (40, 3001), "f4")
+    want = reference.pool(x, {0: reference.sliding(40, size, stride, 1, 1)}, reference.mean())
+    assert_close(fp.avg_pool(x, size, stride=stride, padding=1, axis=0), want, x.dtype)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, channels_last])
+@pytest.mark.parametrize("channels", [1, 3, 20])
+def test_mean_of_a_million_equal_values_does_not_drift(layout, channels):
+    x = layout(np.full((1, channels, 1000, 1000), 0.7, "f4"))
+    for got in (
+        fp.global_avg_pool(x),
+        fp.avg_pool(x, (1000, 1000)),
+        fp.avg_pool(x, (999, 999), stride=1),
+        fp.avg_pool(x.reshape(1, channels, -1), (10**6 - 5,), stride=1),
+    ):
+        assert_allclose(got, 0.7, rtol=1e-5)
+
+
+def test_large_values_leave_no_residue():
+    x = np.zeros((60, 90), "f4")
+    x[3, 5], x[4, 4] = 3e30, np.nan
+    got = fp.sum_pool(x, 15, stride=1)
+    assert not got[5:].any()
+    assert not got[:, 6:].any()
+
+
+@pytest.mark.parametrize("padding", ["same", "same_lower"])
+@given(st.integers(1, 30), st.integers(6, 9), st.integers(1, 12), st.integers(1, 3))
+def test_same_padding(padding, length, size, stride, dilation):
+    x = random_array(0, (length,), "f4")
+    total = max(0, (-(-length // stride) - 1) * stride + (size - 1) * dilation + 1 - length)
+    pads = sorted([total // 2, total - total // 2], reverse=padding == "same_lower")
+    windows = {0: reference.sliding(length, size, stride, *pads, dilation)}
+    got = fp.avg_pool(x, size, stride=stride, dilation=dilation, padding=padding)
+    assert got.shape == (-(-length // stride),)
+    assert_close(got, reference.pool(x, windows, reference.mean()), x.dtype)
+
+
+@given(sliding_cases())
+def test_pool_shape(case):
+    want = tuple(len(case.windows.get(a, range(n))) for a, n in enumerate(case.shape))
+    assert fp.pool_shape(case.shape, case.size, **case.attributes) == want
+
+
+@given(sliding_cases((2, 2)), seeds)
+def test_result_keeps_the_memory_order(case, seed):
+    got = fp.max_pool(case.array(seed, "f4"), case.size, **case.attributes)
+    order = [axis for axis in case.order if case.shape[axis] > 1 and got.shape[axis] > 1]
+    assert order == sorted(order, key=lambda axis: -got.strides[axis])
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "i8"])
+@given(case=adaptive_cases(), seed=seeds)
+def test_unpool(dtype, case, seed):
+    values = case.array(seed, dtype)
+    indices = np.random.default_rng(seed).integers(0, np.prod(case.size), values.shape)
+    want = np.zeros((*values.shape[:2], np.prod(case.size)), dtype)
+    for plane in np.ndindex(values.shape[:2]):
+        want[plane][indices[plane].ravel()] = values[plane].ravel()
+    got = fp.max_unpool(values, indices, case.size)
+    assert_array_equal(got, want.reshape(*values.shape[:2], *case.size), strict=True)
