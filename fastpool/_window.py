@@ -290,6 +290,21 @@ def adaptive_windows(
     return windows
 
 
+def fractional_starts(length: int, size: int, count: int, samples: NDArray[Any]) -> Positions:
+    """Give where torch starts `count` windows for each of `samples`, along a new last axis."""
+    starts = _pseudo_random(length - size, max(count - 1, 1), count, samples[..., None])
+    starts[..., -1:] = length - size
+    return starts
+
+
+def _pseudo_random(room: int, steps: int, count: int, shift: Any) -> Positions:
+    """Give `count` positions about ``room / steps`` apart, as in Graham's fractional pooling."""
+    real = shift.dtype.type  # the frameworks' positions depend on how this dtype rounds
+    ratio = real(room) / real(steps)
+    ends = ((np.arange(count).astype(real) + shift) * ratio).astype(np.int64)
+    return np.clip(ends - (shift * ratio).astype(np.int64), 0, room)
+
+
 def unpooled_length(count: int, size: int, stride: int, before: int, after: int) -> int:
     """Give the length that `count` windows cover exactly."""
     return (count - 1) * stride + size - before - after
