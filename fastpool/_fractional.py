@@ -1,0 +1,41 @@
+"""Max pooling over windows that differ from plane to plane, as torch's fractional ones do."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._arguments import Array, Shape, is_masked
+from ._dispatch import Pooler
+from ._plan.description import Pooling
+from ._plan.indexing import move
+from ._window import fractional_starts, sliding_windows
+
+
+def _describe(shape: Shape, _: np.dtype, axes: Shape, sizes: Shape, indexed: bool) -> Pooling:
+    return Pooling("max", sliding_windows(shape, axes, sizes, 1), indexed=axes if indexed else None)
+
+
+_EVERY_WINDOW = Pooler("fractional_max_pool", _describe)
+
+
+def fractional_max_pool(
+    x: Array, sizes: Shape, counts: Shape, samples: Sequence[Array], indexed: bool
+) -> Any:
+    """Pool the last axes. `samples` holds, for each of them, one number in [0, 1) a plane."""
+    rank = len(sizes)
+    axes = tuple(range(x.ndim - rank, x.ndim))
+    # Plans know one set of windows for all planes, so pool at every position and then pick.
+    places: Any = 0
+    for n, (axis, size, count) in enumerate(zip(axes, sizes, counts, strict=True)):
+        starts = fractional_starts(x.shape[axis], size, count, samples[n])
+        along = [count if other == n else 1 for other in range(rank)]
+        places = places * (x.shape[axis] - size + 1) + starts.reshape(*x.shape[:-rank], *along)
+
+    def pick(every: Array) -> Array:
+        if is_masked(every):
+            return np.ma.MaskedArray(pick(np.asarray(every)), pick(np.ma.getmaskarray(every)))
+        return move("take", every, places, axes, places.shape)
+
+    pooled = _EVERY_WINDOW(x, axes, sizes, indexed)
+    return tuple(map(pick, pooled)) if indexed else pick(pooled)
