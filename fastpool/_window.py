@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -153,6 +154,52 @@ class Adaptive:
 
 
 @dataclass(frozen=True)
+class Fractional:
+    """Paddle's `count` unevenly spaced windows: of one `size`, or end to end if that is 0."""
+
+    length: int
+    count: int
+    size: int
+    shift: float  # between 0 and 1; it decides where the longer steps fall
+
+    dilation = 1
+
+    @property
+    def period(self) -> int:
+        return self.count
+
+    @property
+    def advance(self) -> int:
+        return self.length
+
+    @property
+    def most_taps(self) -> int:
+        return int(self.table.taps.max())
+
+    @property
+    def steady(self) -> range:
+        return range(self.count)
+
+    def taps(self, outputs: Positions) -> Taps:
+        return Taps(*(column[outputs] for column in self.table))
+
+    @functools.cached_property
+    def table(self) -> Taps:
+        length, count, shift = self.length, self.count, np.float32(self.shift)
+        if self.size:
+            starts = _pseudo_random(length - self.size, max(count - 1, 1), count, shift)
+            ends = starts + self.size
+        else:
+            # Limit the shift, so that the first and the last window are as long as the others.
+            ratio, least = np.float32(length) / np.float32(count), length // count
+            shift *= min((least + 2) / ratio - 1, (length + 1 - least) / ratio - (count - 1))
+            edges = _pseudo_random(length, count, count + 1, shift)
+            starts, ends = edges[:-1], edges[1:]
+        taps = np.maximum(np.minimum(ends, length) - starts, 0)
+        return Taps(np.minimum(starts, length - 1), taps, taps)
+
+
+@dataclass(frozen=True)
 class Transposed:
     """For each input position, the sliding windows that hold it. A gradient sums over these."""
 
@@ -197,7 +244,7 @@ class Transposed:
         return Taps(np.where(taps > 0, first, 0), taps, taps)
 
 
-Windows = Sliding | Adaptive | Transposed
+Windows = Sliding | Adaptive | Fractional | Transposed
 
 _PADDINGS = {name: name for name in ("valid", "same", "same_lower")}
 
@@ -294,7 +341,7 @@ def fractional_starts(length: int, size: int, count: int, samples: NDArray[Any])
     """Give where torch starts `count` windows for each of `samples`, along a new last axis."""
     starts = _pseudo_random(length - size, max(count - 1, 1), count, samples[..., None])
     starts[..., -1:] = length - size
-    return starts
+    return np.clip(starts, 0, length - size)
 
 
 def _pseudo_random(room: int, steps: int, count: int, shift: Any) -> Positions:
@@ -302,7 +349,7 @@ def _pseudo_random(room: int, steps: int, count: int, shift: Any) -> Positions:
     real = shift.dtype.type  # the frameworks' positions depend on how this dtype rounds
     ratio = real(room) / real(steps)
     ends = ((np.arange(count).astype(real) + shift) * ratio).astype(np.int64)
-    return np.clip(ends - (shift * ratio).astype(np.int64), 0, room)
+    return ends - (shift * ratio).astype(np.int64)
 
 
 def unpooled_length(count: int, size: int, stride: int, before: int, after: int) -> int:
