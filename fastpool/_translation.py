@@ -2,8 +2,10 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from ._arguments import (
     Array,
@@ -17,14 +19,22 @@ from ._arguments import (
 )
 from ._dispatch import Pooler
 from ._plan.description import Pooling
-from ._window import unpooled_length
+from ._window import Windows, padding_pairs, unpooled_length
+
+OutputSize = int | Sequence[int | None]
 
 
 def by_rank(
-    name: str, describe: Callable[..., Pooling], input_name: str, ranks: Shape = (1, 2, 3)
+    name: str,
+    describe: Callable[..., Pooling],
+    input_name: str,
+    ranks: Sequence[int | None] = (1, 2, 3),
 ) -> list[Pooler]:
     """Give a `Pooler` for each rank, from ``describe(rank, shape, dtype, *attributes)``."""
-    return [Pooler(name.format(n), functools.partial(describe, n), input_name) for n in ranks]
+    return [
+        Pooler(f"{name}{rank}d" if rank else name, functools.partial(describe, rank), input_name)
+        for rank in ranks
+    ]
 
 
 def spatial_axes(name: str, shape: Shape, layout: str) -> Shape:
@@ -36,10 +46,41 @@ def spatial_axes(name: str, shape: Shape, layout: str) -> Shape:
     return tuple(axis for axis, letter in enumerate(layout) if letter not in "NC")
 
 
+def spatial_padding(padding: Any, layout: str, name: str = "padding") -> list[tuple[int, int]]:
+    """Give the spatial pairs, from a (before, after) pair for every axis of a layout."""
+    if len(padding) != len(layout) or not all(map(is_sequence, padding)):
+        raise ValueError(f"{name}={padding!r} must have a pair for each axis of {layout}.")
+    pairs = dict(zip(layout, padding_pairs(name, padding, len(layout)), strict=True))
+    if pairs.pop("N") != (0, 0) or pairs.pop("C") != (0, 0):
+        raise ValueError(f"{name}={padding!r} must not pad the batch or the channels.")
+    return list(pairs.values())
+
+
+def check_fractional_fit(
+    name: str, shape: Shape, axis: int, size: int, count: int, spare: int = 0
+) -> None:
+    """Check that each of `count` windows can start at a place of its own, with `spare` more."""
+    if shape[axis] < (needed := max(count, 1) + size - 1 + spare):
+        raise ValueError(
+            f"kernel_size={size} with output_size={count} needs {needed} elements along "
+            f"axis {axis} of {name} (shape {shape})."
+        )
+
+
 def check_filled(name: str, shape: Shape, axes: Shape) -> None:
     for axis in axes:
         if shape[axis] == 0:
             raise ValueError(f"axis {axis} of {name} (shape {shape}) must not be empty.")
+
+
+def indexed_maximum(
+    shape: Shape, windows: Mapping[int, Windows], axes: Shape, dtype: np.dtype
+) -> Pooling:
+    """Describe a max pooling that also gives offsets within `axes`, in a narrow `dtype`."""
+    cells = math.prod(shape[axis] for axis in axes)
+    if cells - 1 > np.iinfo(dtype).max:
+        raise ValueError(f"indices among {cells} cells do not fit {dtype.name}.")
+    return Pooling("max", windows, indexed=axes, index_dtype=dtype)
 
 
 def unwrapped(value: Any) -> Any:

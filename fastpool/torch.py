@@ -30,7 +30,15 @@ from ._arguments import (
 from ._fractional import fractional_max_pool
 from ._plan.description import Pooling
 from ._pooling import as_exponent, unpool
-from ._translation import by_rank, check_filled, merge_axes, unpooled_sizes, unwrapped
+from ._translation import (
+    OutputSize,
+    by_rank,
+    check_filled,
+    check_fractional_fit,
+    merge_axes,
+    unpooled_sizes,
+    unwrapped,
+)
 from ._window import Counting, Names, Sliding, adaptive_windows, sliding_windows
 
 __all__ = [
@@ -64,8 +72,6 @@ __all__ = [
     "max_unpool2d",
     "max_unpool3d",
 ]
-
-OutputSize = int | Sequence[int | None]
 
 _NAMES = Names("input", "kernel_size")
 
@@ -206,25 +212,20 @@ def _fractional(rank: int, input: Any, window: Any, return_indices: Any, samples
         axes, sizes = _pooled_axes(rank, input.shape), per_axis("kernel_size", kernel_size, rank)
         counts = _fractional_counts(input.shape[-rank:], output_size, output_ratio)
         for axis, size, count in zip(axes, sizes, counts, strict=True):
-            needed = max(count, 1) + size - (rank == 2)  # torch wants one to spare in 3D
-            if needed > input.shape[axis]:
-                raise ValueError(
-                    f"kernel_size={size} with output_size={count} needs {needed} elements along "
-                    f"axis {axis} of input (shape {input.shape})."
-                )
+            check_fractional_fit("input", input.shape, axis, size, count, spare=rank - 2)
         samples = _fractional_samples(input.shape[:-rank], rank, samples)
         indexed = as_flag("return_indices", return_indices)
         return fractional_max_pool(input, sizes, counts, samples, indexed)
 
 
-_MAX1, _MAX2, _MAX3 = by_rank("max_pool{}d", _describe_max, "input")
-_AVERAGE1, _AVERAGE2, _AVERAGE3 = by_rank("avg_pool{}d", _describe_average, "input")
-_NORM1, _NORM2, _NORM3 = by_rank("lp_pool{}d", _describe_norm, "input")
+_MAX1, _MAX2, _MAX3 = by_rank("max_pool", _describe_max, "input")
+_AVERAGE1, _AVERAGE2, _AVERAGE3 = by_rank("avg_pool", _describe_average, "input")
+_NORM1, _NORM2, _NORM3 = by_rank("lp_pool", _describe_norm, "input")
 _ADAPTIVE_MAX1, _ADAPTIVE_MAX2, _ADAPTIVE_MAX3 = by_rank(
-    "adaptive_max_pool{}d", _describe_adaptive_max, "input"
+    "adaptive_max_pool", _describe_adaptive_max, "input"
 )
 _ADAPTIVE_AVERAGE1, _ADAPTIVE_AVERAGE2, _ADAPTIVE_AVERAGE3 = by_rank(
-    "adaptive_avg_pool{}d", _describe_adaptive_average, "input"
+    "adaptive_avg_pool", _describe_adaptive_average, "input"
 )
 
 

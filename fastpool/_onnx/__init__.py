@@ -1,0 +1,1 @@
+"""What `fastpool.onnx` knows of each operator."""
