@@ -1,5 +1,6 @@
 """Fast pooling and grid sampling for NumPy arrays."""
 
+from ._affine_grid import affine_grid
 from ._kernels.runtime import get_num_threads, set_num_threads
 from ._pooling import (
     adaptive_avg_pool,
@@ -15,3 +16,26 @@ from ._pooling import (
     pool_shape,
     sum_pool,
 )
+from ._sampling import grid_sample, sample, warp, warp_affine
+
+__all__ = [
+    "adaptive_avg_pool",
+    "adaptive_max_pool",
+    "affine_grid",
+    "avg_pool",
+    "get_num_threads",
+    "global_avg_pool",
+    "global_max_pool",
+    "grid_sample",
+    "lp_pool",
+    "max_pool",
+    "max_unpool",
+    "min_pool",
+    "mode_pool",
+    "pool_shape",
+    "sample",
+    "set_num_threads",
+    "sum_pool",
+    "warp",
+    "warp_affine",
+]

@@ -4,7 +4,7 @@ import contextlib
 import numbers
 import operator
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,8 +15,19 @@ Shape = tuple[int, ...]
 PerAxis = int | Sequence[int]
 Padding = int | str | Sequence[int | Sequence[int]]
 Choice = TypeVar("Choice")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 LARGEST_ATTRIBUTE = 2**31 - 1
+
+
+def shares_doc(marker: str, text: str) -> Callable[[Function], Function]:
+    """Make a decorator that puts common parameters in a docstring, in place of `marker`."""
+
+    def decorate(function: Function) -> Function:
+        function.__doc__ = function.__doc__ and function.__doc__.replace(marker, text)
+        return function
+
+    return decorate
 
 
 @contextlib.contextmanager

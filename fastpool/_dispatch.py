@@ -4,15 +4,16 @@ A public function passes its attributes untouched, with a function that checks t
 the call. That function runs only when the plan is not yet cached.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._arguments import Array, as_array, check_dtype, errors_of, is_lazy, is_masked
 from ._plan.cache import fingerprint, plans, remember
-from ._plan.description import Pooling
+from ._plan.description import Pooling, Sampling
 from ._plan.pooling import PoolingPlan
+from ._plan.sampling import SamplingPlan
 
 
 class Pooler(NamedTuple):
@@ -42,6 +43,38 @@ class Pooler(NamedTuple):
         if (plan := plans.get(key)) is None:
             pooling = self.describe(x.shape, check_dtype(self.input_name, x.dtype), *attributes)
             plan = remember(key, PoolingPlan(pooling, x.shape, x.strides, x.dtype, masked))
+        return plan
+
+
+class Sampler(NamedTuple):
+    """A sampling function: ``describe(x.shape, *coordinate_shapes, *attributes)`` describes it."""
+
+    name: str
+    describe: Callable[..., Sampling]
+    input_names: tuple[str, str] = ("x", "grid")
+
+    def __call__(self, x: Any, grid: Any, *attributes: Any, out: Array | None = None) -> Array:
+        """Sample at one grid."""
+        if type(x) is type(grid) is np.ndarray and out is None:
+            key = x.shape, x.strides, x.dtype, grid.shape, grid.strides, grid.dtype
+            plan = plans.get((self, key, fingerprint(attributes)))
+            if plan is not None:
+                return plan.run(x, (grid,))
+        with errors_of(self.name):
+            x, grid = map(as_array, self.input_names, (x, grid))
+            return self.plan(x, [grid], attributes).run(x, (grid,), out)
+
+    def plan(
+        self, x: Array, coordinates: Sequence[Array], attributes: tuple[Any, ...]
+    ) -> SamplingPlan:
+        layouts = [(array.shape, array.strides, array.dtype) for array in (x, *coordinates)]
+        key = self, sum(layouts, ()), fingerprint(attributes)
+        if (plan := plans.get(key)) is None:
+            check_dtype(self.input_names[0], x.dtype)
+            for array in coordinates:
+                check_dtype(self.input_names[1], array.dtype)
+            sampling = self.describe(x.shape, *(array.shape for array in coordinates), *attributes)
+            plan = remember(key, SamplingPlan(sampling, layouts))
         return plan
 
 

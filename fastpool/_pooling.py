@@ -1,8 +1,8 @@
 """The native pooling functions."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -22,6 +22,7 @@ from ._arguments import (
     errors_of,
     is_sequence,
     per_axis,
+    shares_doc,
 )
 from ._dispatch import Pooler
 from ._plan.description import Operation, Pooling
@@ -50,12 +51,7 @@ _WINDOW_DOC = """x : array_like
         Where to put the values. It must have their shape and dtype, and may overlap `x`."""
 
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def _documents_windows(function: Function) -> Function:
-    function.__doc__ = function.__doc__ and function.__doc__.replace("{window}", _WINDOW_DOC)
-    return function
+_documents_windows = shares_doc("{window}", _WINDOW_DOC)
 
 
 def pooled_axes(ndim: int, name: str, size: Any, axis: Any) -> Shape:

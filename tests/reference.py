@@ -102,3 +102,58 @@ def mode(cells, indices, padded):
 
     lines = cells.reshape(math.prod(cells.shape[:-1]), cells.shape[-1])
     return np.array([most_frequent(line) for line in lines], cells.dtype).reshape(cells.shape[:-1])
+
+
+def _mirror(x, length, aligned):
+    low, span = (0, length - 1) if aligned else (-0.5, length)
+    phase = np.abs(x - low) % max(2 * span, 1)
+    return np.clip(np.minimum(phase, 2 * span - phase) + low, 0, length - 1)
+
+
+def _pad(x, length, padding, aligned):
+    if padding == "reflection":
+        return _mirror(x, length, aligned)
+    return {"border": np.clip(x, 0, length - 1), "wrap": x % length}.get(padding, x)
+
+
+def _keys(distance):
+    d, a = np.abs(distance), -0.75
+    return np.where(d <= 1, (a + 2) * d**3 - (a + 3) * d**2 + 1, a * (d**3 - 5 * d**2 + 8 * d - 4))
+
+
+def sample(x, positions, mode, padding, fill=0, aligned=False, skip_zero=True):
+    """Sample the last axes of `x` at finite pixel positions, padding each tap."""
+    lengths, choices = x.shape[x.ndim - len(positions) :], []
+    for position, length in zip(positions, lengths, strict=True):
+        floor = np.floor(position)
+        if mode == "nearest":
+            taps = [(np.rint(position), 1.0)]
+        elif mode == "linear":
+            taps = [(floor, 1 - (position - floor)), (floor + 1, position - floor)]
+        else:
+            taps = [(floor + k, _keys(position - floor - k)) for k in (-1, 0, 1, 2)]
+        choices.append([(_pad(tap, length, padding, aligned), weight) for tap, weight in taps])
+    result = 0.0
+    for choice in itertools.product(*choices):
+        inside, weight, index = True, 1.0, []
+        for (tap, share), length in zip(choice, lengths, strict=True):
+            inside, weight = inside & (tap >= 0) & (tap < length), weight * share
+            index.append(np.clip(tap, 0, length - 1).astype(int))
+        with np.errstate(invalid="ignore"):
+            term = np.where(inside, x[(..., *index)].astype(np.float64), fill) * weight
+            result = result + np.where((weight == 0) & skip_zero, 0, term)
+    return result
+
+
+def grid_sample(x, grid, mode, padding, aligned):
+    results = []
+    for item, points in zip(x, grid.astype(np.float64), strict=True):
+        positions = []
+        for g, length in zip(np.moveaxis(points, -1, 0)[::-1], item.shape[1:], strict=True):
+            position = (g + 1) / 2 * (length - 1) if aligned else ((g + 1) * length - 1) / 2
+            positions.append(
+                position if mode == "cubic" else _pad(position, length, padding, aligned)
+            )
+        taps = padding if mode == "cubic" else "constant"
+        results.append(sample(item, positions, mode, taps, 0, aligned, skip_zero=False))
+    return np.stack(results)

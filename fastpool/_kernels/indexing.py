@@ -42,16 +42,15 @@ def build(move: Move, dtype: np.dtype, index_dtype: np.dtype) -> Callable[..., N
         index = Array(indices, index_dtype).load(at).astype("i8")
         few, many, place = Array(pooled, dtype), Array(full, dtype), base + index * job.inner
 
-        def inside() -> list[Vector]:
+        def inside() -> None:
             if move == "take":
                 few.store(at, many.load(place))
             else:
                 many.store(
                     place, few.load(at) + many.load(place) if move == "add" else few.load(at)
                 )
-            return []
 
-        simd.branch(index.view("u8") < job.volume, inside, list)
+        simd.branch(index.view("u8") < job.volume, inside, lambda: None)
 
     def move_values(arrays: Any, scratch: Any, begin: Any, end: Any) -> None:
         job, pooled, indices, full = unpack(arrays)

@@ -13,6 +13,8 @@ from .simd import Vector
 Field = Any
 Record = TypeVar("Record", bound=tuple)
 
+STACK_BYTES = 8192
+
 
 def array_data(array: Vector) -> Vector:
     """Give the address of an array's first element from its ``id``, as ``PyArray_DATA`` does."""
@@ -22,6 +24,16 @@ def array_data(array: Vector) -> Vector:
 def argument(arrays: Vector, position: int) -> Vector:
     """Give the address of the first element of one array in the tuple."""
     return array_data(simd.load(arrays + (tuple.__basicsize__ + position * tuple.__itemsize__)))
+
+
+def workspace(scratch: Vector, size: Vector) -> Vector:
+    """Give a kernel's working memory: its stack if that will do, which saves an allocation."""
+    return simd.where(size > STACK_BYTES, scratch, simd.stack(STACK_BYTES))
+
+
+def heap_bytes(size: int) -> int:
+    """Give the scratch to launch a kernel with, for a `workspace` of this size."""
+    return size if size > STACK_BYTES else 0
 
 
 def read(kind: type[Record], address: Vector, position: simd.Operand = 0) -> Record:

@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 
 from .._arguments import Shape
+from .._kernels.sampling.locate import Mode, Padding
+from .._kernels.sampling.walk import Source
 from .._kernels.simd import is_float
 from .._window import Windows
 
@@ -47,3 +49,20 @@ class Pooling:
         if self.operation == "sum":
             return np.dtype(np.uint64 if source.kind == "u" else np.int64)
         return np.dtype(np.float64)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """A checked sampling. Coordinate `k` is along ``axes[k]`` of the input."""
+
+    source: Source
+    axes: Shape
+    shape: Shape  # of the result
+    carried: Mapping[int, int]  # the input's axis under each result axis that is not of points
+    spans: tuple[Shape, ...]  # for each coordinate array, the result axis under each of its own
+    mode: Mode
+    padding: Padding
+    align_corners: bool = False
+    rounds_first: bool = False  # nearest rounds a grid's position before it pads
+    truncate: bool = False  # integers round toward zero
+    fill: int | float = 0

@@ -11,7 +11,7 @@ from .._arguments import Array, Shape, check_dtype, check_out
 from .._kernels.compiler import compile_kernel
 from .._kernels.pooling.parts import Parts
 from .._kernels.pooling.walk import Job
-from .._kernels.records import Tables, float_bits, pack
+from .._kernels.records import Tables, float_bits, heap_bytes, pack
 from .._kernels.runtime import Launch
 from .._kernels.simd import VECTOR_BYTES
 from .._window import Adaptive
@@ -173,6 +173,7 @@ class PoolingPlan:
             else 0,
             layout=setup.layout,
             workspace=workspace,
+            scratch=workspace + setup.scratch,
             constants=constants_of(pooling, self.source),
         )
         outputs = math.prod(self.shape)
@@ -186,7 +187,7 @@ class PoolingPlan:
             kernel,
             view.row_count * len(setup.tiles),
             seconds,
-            workspace + setup.scratch,
+            heap_bytes(job.scratch),
             setup.grain,
         )
         return pack(job), launch, tables

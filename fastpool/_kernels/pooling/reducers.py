@@ -116,28 +116,21 @@ class LongSum(Reducer):
         return (value >> 32).astype(INT64), (value & 0xFFFFFFFF).astype(INT64)
 
     def finish(self, state: State, divisor: Vector, constants: Constants) -> State:
-        high, low = _carry(*state)
+        high, low = state
         if self.rounding != "none":
             high, low = self._divide(high, low, divisor.astype(INT64))
-        limits = np.iinfo("i8" if self.signed else "u8")
-        total = (high << 32 | low).astype(limits.dtype)
-        total = where(high < limits.min >> 32, limits.min, total)
-        return (where(high > limits.max >> 32, limits.max, total),)
+        return (simd.join_halves(high, low, np.dtype("i8" if self.signed else "u8")),)
 
     def _divide(self, high: Vector, low: Vector, count: Vector) -> State:
         flip = count < 0
-        high, low = _carry(where(flip, -high, high), where(flip, -low, low))
+        high, low = simd.carry_halves(where(flip, -high, high), where(flip, -low, low))
         count = simd.maximum(where(flip, -count, count), 1)
         rest = (high % count + count) % count
         high, low = (high - rest) / count, rest << 32 | low
         low, rest = low / count, low % count
         nearest = 2 * rest + (low & 1) > count
         up = nearest if self.rounding == "nearest" else (high < 0) & (rest > 0)
-        return _carry(high, low + up.astype(INT64))
-
-
-def _carry(high: Vector, low: Vector) -> State:
-    return high + (low >> 32), low & 0xFFFFFFFF
+        return high, low + up.astype(INT64)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import simd
-from ..records import Field, argument, read
+from ..records import Field, argument, read, workspace
 from ..simd import FLOAT64, Vector
 from .reducers import Constants
 
@@ -74,6 +74,7 @@ class Job(NamedTuple):
     lane_indices: Field  # each lane's part of an index
     layout: Field  # the loop order's own record
     workspace: Field  # where the loop order's scratch starts, after the layers
+    scratch: Field
     constants: Constants
 
 
@@ -119,7 +120,7 @@ def locate(axis: Axis, output: Vector) -> Window:
 def _unpack(arrays: Vector, scratch: Vector) -> tuple[Job, Buffers, Vector]:
     job = read(Job, argument(arrays, 0))
     addresses = [argument(arrays, position) for position in range(1, 6)]
-    return job, Buffers(*addresses, scratch), job.divisor.view(FLOAT64)
+    return job, Buffers(*addresses, workspace(scratch, job.scratch)), job.divisor.view(FLOAT64)
 
 
 @simd.step

@@ -1,6 +1,6 @@
 """Explicit vectors for Numba. This package is the only user of llvmlite."""
 
-from .convert import decode, encode, is_float, is_half, register_dtype
+from .convert import carry_halves, is_float, is_half, join_halves, register_dtype
 from .memory import Array, call_address, fetch_and_increment, load, prefetch, stack, store
 from .staging import step
 from .target import VECTOR_BYTES, encode_permutation, lanes_of, permute_lanes
@@ -30,6 +30,7 @@ from .vector import (
     permute,
     shuffle,
     split,
+    spread,
     where,
 )
 
@@ -50,9 +51,10 @@ __all__ = [
     "call_address",
     "clamp",
     "concatenate",
-    "decode",
+    "carry_halves",
+    "join_halves",
+    "spread",
     "deinterleave",
-    "encode",
     "encode_permutation",
     "fetch_and_increment",
     "first_lanes",

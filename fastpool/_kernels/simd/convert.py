@@ -62,6 +62,19 @@ def encode(value: Vector, dtype: np.dtype) -> Vector:
     return where(fits, where(fits, value, 0).astype(dtype), limits.max)
 
 
+def carry_halves(high: Vector, low: Vector) -> tuple[Vector, Vector]:
+    """Restate ``high * 2**32 + low`` so that `low` has 32 bits."""
+    return high + (low >> 32), low & 0xFFFFFFFF
+
+
+def join_halves(high: Vector, low: Vector, dtype: np.dtype) -> Vector:
+    """Give ``high * 2**32 + low`` as a saturated 64-bit integer with the sign of `dtype`."""
+    high, low = carry_halves(high, low)
+    limits = np.iinfo("i8" if dtype.kind == "i" else "u8")
+    total = where(high < limits.min >> 32, limits.min, (high << 32 | low).astype(limits.dtype))
+    return where(high > limits.max >> 32, limits.max, total)
+
+
 # LLVM's own half casts crash on a CPU without F16C, so those get bit operations.
 def _from_float16(raw: Vector) -> Vector:
     if "f16c" in target.FEATURES:

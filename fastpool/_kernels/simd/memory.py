@@ -22,7 +22,9 @@ from .vector import (
     first_lanes,
     from_scalars,
     full,
+    interleave,
     llvm_type,
+    split,
     type_suffix,
 )
 
@@ -86,7 +88,14 @@ class Array(NamedTuple):
     limit: Operand = -(2**62)
 
     def at(self, offset: Operand) -> Vector:
-        return self.address + offset * self.dtype.itemsize
+        # As an element pointer, so that LLVM keeps the base and the offset in two registers.
+        builder, element = builders[-1], ir.IntType(8 * self.dtype.itemsize)
+        steps = [full(offset, INT64).value]
+        pointer = builder.gep(_pointer(self.address, element), steps, source_etype=element)
+        return self.address.holding(builder.ptrtoint(pointer, ir.IntType(64)))
+
+    def moved(self, offset: Operand) -> "Array":
+        return Array(self.at(offset), self.dtype, self.limit - offset)
 
     def load(self, offset: Operand, lanes: int = SCALAR, count: Vector | None = None) -> Vector:
         """Read and decode `lanes` elements, of which only the first `count` are meaningful."""
@@ -112,7 +121,20 @@ class Array(NamedTuple):
 
     def store(self, offset: Operand, value: Vector, count: Vector | None = None) -> None:
         """Encode and write a vector, or its first `count` elements."""
-        address, raw = self.at(offset), encode(value, self.dtype)
+        self._store_raw(offset, encode(value, self.dtype), count)
+
+    def store_interleaved(self, offset: Operand, values: list[Vector], count: Vector) -> None:
+        """Write the first `count` lanes of some vectors, each lane's elements side by side."""
+        mixed, lanes = interleave([encode(value, self.dtype) for value in values]), values[0].lanes
+
+        def partly() -> None:
+            for part, raw in enumerate(split(mixed, len(values))):
+                self._store_raw(offset + part * lanes, raw, count * len(values) - part * lanes)
+
+        branch(count >= lanes, lambda: store(self.at(offset), mixed), partly)
+
+    def _store_raw(self, offset: Operand, raw: Vector, count: Vector | None) -> None:
+        address = self.at(offset)
         if count is None:
             store(address, raw)
         elif target.AVX512:
@@ -121,18 +143,13 @@ class Array(NamedTuple):
             call(name, ir.VoidType(), raw.value, pointer, ir.IntType(32)(1), mask.value)
         else:
 
-            def whole() -> list[Vector]:
-                store(address, raw)
-                return []
-
-            def through_copy() -> list[Vector]:
+            def through_copy() -> None:
                 spare = stack(raw.lanes * raw.dtype.itemsize)
                 store(spare, raw)
                 _copy(address, spare, clamp(count, 0, raw.lanes) * raw.dtype.itemsize)
-                return []
 
             fits = full(offset, INT64) <= self.limit - raw.lanes
-            branch(fits | (count >= raw.lanes), whole, through_copy)
+            branch(fits | (count >= raw.lanes), lambda: store(address, raw), through_copy)
 
     def gather(self, offsets: list[Vector], length: int = 1) -> list[Vector]:
         """Read `length` neighbours from each scalar offset, and give one vector per neighbour.
@@ -144,7 +161,9 @@ class Array(NamedTuple):
         found: dict[int, Vector] = {}
         for start in range(0, length, piece):
             start = min(start, length - piece)  # overlap, so as not to read past the run
-            shifted = self._replace(address=self.at(start))
-            words = [load(shifted.at(offset), f"u{piece * raw.itemsize}") for offset in offsets]
+            words = [
+                load(self.at(offset) + start * raw.itemsize, f"u{piece * raw.itemsize}")
+                for offset in offsets
+            ]
             found.update(enumerate(deinterleave(from_scalars(words).view(raw), piece), start))
         return [decode(found[position], self.dtype) for position in range(length)]

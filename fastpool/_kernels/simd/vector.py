@@ -131,6 +131,7 @@ class Vector:
 
 
 Operand = Vector | int | float
+Arm = Callable[[], Sequence[Vector] | None]
 
 
 def full(value: Operand, dtype: DTypeLike, lanes: int = SCALAR) -> Vector:
@@ -141,6 +142,10 @@ def full(value: Operand, dtype: DTypeLike, lanes: int = SCALAR) -> Vector:
         value = Vector(ir.Constant(llvm_type(dtype, SCALAR), number), dtype, SCALAR)
     value = value.astype(dtype)
     return shuffle(from_scalars([value]), [0] * lanes) if lanes and not value.lanes else value
+
+
+def spread(value: Vector, lanes: int) -> Vector:
+    return full(value, value.dtype, lanes)
 
 
 def align(*operands: Operand) -> list[Vector]:
@@ -179,7 +184,7 @@ def assume(condition: Vector) -> None:
 
 
 def where(mask: Vector, chosen: Operand, other: Operand) -> Vector:
-    a, b = (full(v, v.dtype, mask.lanes) for v in align(chosen, other))
+    a, b = (spread(v, mask.lanes) for v in align(chosen, other))
     return a.holding(builders[-1].select(mask.value, a.value, b.value))
 
 
@@ -275,16 +280,14 @@ def permute(low: Vector, high: Vector, order: Vector) -> Vector:
     return from_scalars([both[picks[lane]] for lane in range(a.lanes)]).view(low.dtype)
 
 
-def branch(
-    condition: Vector, usual: Callable[[], Sequence[Vector]], rare: Callable[[], Sequence[Vector]]
-) -> list[Vector]:
+def branch(condition: Vector, usual: Arm, rare: Arm) -> list[Vector]:
     """Run `usual` if the scalar condition holds, else `rare`, and give what it returned."""
     builder = builders[-1]
     arms: list[Any] = []
     with builder.if_else(condition.value, likely=True) as blocks:
         for block, arm in zip(blocks, (usual, rare), strict=True):
             with block:
-                arms.append((arm(), builder.block))
+                arms.append((arm() or [], builder.block))
     merged = []
     for position, model in enumerate(arms[0][0]):
         phi = builder.phi(model.value.type)

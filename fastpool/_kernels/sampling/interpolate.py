@@ -1,0 +1,143 @@
+"""The forward loops: one with a point in each lane, and one with a channel in each lane."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import simd
+from ..compiler import inline
+from ..simd import FLOAT64, INT64, Array, Vector, where
+from .locate import Located, Locator
+from .taps import Taps
+from .walk import Block, Job, Reader, walk
+
+
+@dataclass(frozen=True)
+class Interpolator:
+    locator: Locator
+    image: np.dtype
+    result: np.dtype
+    truncate: bool  # integers round toward zero
+
+    @property
+    def record_bytes(self) -> int:
+        return self.locator.record_bytes
+
+    @property
+    def long(self) -> bool:
+        """64-bit integers are blended in two halves, each of which a float holds exactly."""
+        return self.image.kind in "iu" and self.image.itemsize == 8
+
+    def fill(self, job: Job) -> list[Vector]:
+        if self.locator.mode == "nearest":
+            return [simd.load(job.fill).astype(self.result)]
+        return [simd.load(job.fill + 8 + 8 * part, FLOAT64) for part in range(1 + self.long)]
+
+    def value(self, cells: Sequence[Vector], located: Located, fill: Sequence[Vector]) -> Vector:
+        locator, lanes = self.locator, cells[0].lanes
+        weights, outside = (
+            [simd.spread(w, lanes) for w in group] for group in (located.weights, located.outside)
+        )
+        if locator.mode == "nearest":
+            return where(outside[0].equals(0), cells[0], fill[0])
+        taps = Taps(locator)
+        masks = taps.counted(weights) if simd.is_float(self.image) else None
+        halves = (
+            [[c >> 32 for c in cells], [c & 0xFFFFFFFF for c in cells]] if self.long else [cells]
+        )
+        totals = []
+        for part, constant in zip(halves, fill, strict=True):
+            part = [cell.astype(locator.weight) for cell in part]
+            total = taps.blend(part, weights, masks, 0.0 if locator.normalised else -0.0)
+            for weight in outside:
+                total = where(weight.equals(0), total, total + weight * constant)
+            totals.append(total)
+        if self.long:
+            return self._join(*totals)
+        if self.result.kind == "b" or (self.truncate and not simd.is_float(self.result)):
+            return simd.math("trunc" if self.truncate else "rint", totals[0])
+        return totals[0]
+
+    def _join(self, high: Vector, low: Vector) -> Vector:
+        whole = simd.math("floor", high)
+        low = (high - whole) * 2.0**32 + low
+        if self.truncate:
+            negative = whole * 2.0**32 + low < 0
+            low = where(negative, simd.math("ceil", low), simd.math("floor", low))
+        return simd.join_halves(
+            whole.astype(INT64), simd.math("rint", low).astype(INT64), self.result
+        )
+
+
+def build_by_points(
+    interpolator: Interpolator, reader: Reader, channels: int
+) -> Callable[..., None]:
+    """For separate planes of channels, each with `channels` interleaved in it."""
+    locator, taps = interpolator.locator, Taps(interpolator.locator)
+    lanes, record_bytes = locator.lanes, locator.record_bytes
+
+    @simd.step
+    def prepare(job: Job) -> Any:
+        return taps.steps(job), interpolator.fill(job)
+
+    @simd.step
+    def interpolate(
+        job: Job, block: Block, fixed: Any, plane: Vector, at: Vector, record: Vector
+    ) -> None:
+        steps, fill = fixed
+        image = Array(block.image, interpolator.image).moved(plane * job.image_channel_step)
+        result = Array(block.samples, interpolator.result).moved(plane * job.samples_channel_step)
+        located = locator.restore(record)
+        values = [
+            interpolator.value(cells, located, fill)
+            for cells in taps.gather(image, steps, record, channels)
+        ]
+        result.store_interleaved(at * channels, values, block.count - at)
+
+    @inline
+    def use_block(job: Job, block: Block) -> None:
+        fixed = prepare(job)
+        for plane in range(block.channels):
+            record = block.records
+            for at in range(0, block.count, lanes):
+                interpolate(job, block, fixed, plane, at, record)
+                record += record_bytes
+
+    return walk(locator, reader, (interpolator.image.itemsize,) * 2, use_block)
+
+
+def build_by_channels(interpolator: Interpolator, reader: Reader) -> Callable[..., None]:
+    """For many channels side by side, which need no gathering."""
+    locator, taps = interpolator.locator, Taps(interpolator.locator)
+    lanes = simd.lanes_of(interpolator.image if locator.mode == "nearest" else locator.weight)
+
+    @simd.step
+    def prepare(job: Job) -> Any:
+        return taps.steps(job), interpolator.fill(job)
+
+    @simd.step
+    def interpolate(
+        job: Job, block: Block, fixed: Any, at: Vector, point: Located, channel: Vector
+    ) -> None:
+        (steps, fill), count = fixed, block.channels - channel
+        image = Array(block.image, interpolator.image, block.image_limit)
+        value = interpolator.value(
+            taps.load(image, steps, point, channel, count, lanes), point, fill
+        )
+        Array(block.samples, interpolator.result).store(
+            at * job.columns.samples + channel, value, count
+        )
+
+    point_at = taps.point_reader()
+
+    @inline
+    def use_block(job: Job, block: Block) -> None:
+        fixed = prepare(job)
+        for at in range(block.count):
+            point = point_at(block, at)
+            for channel in range(0, block.channels, lanes):
+                interpolate(job, block, fixed, at, point, channel)
+
+    return walk(locator, reader, (interpolator.image.itemsize,) * 2, use_block)

@@ -1,0 +1,214 @@
+"""The traversal that all sampling loops share: it locates the points a block at a time.
+
+The result is seen as ``(*dimensions, columns)`` points, each with some channels. A task is one
+block of the columns.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from .. import simd
+from ..records import Field, argument, read, workspace
+from ..simd import FLOAT64, Array, Vector
+from .locate import Axis, Locator
+
+Source = Literal["grid", "points", "displacement", "affine"]
+
+
+class Dimension(NamedTuple):
+    """Steps are in elements."""
+
+    count: Field
+    image: Field
+    samples: Field
+    slopes: Field
+    channels: Field  # when the dimension runs over groups of them
+    column: Field  # of the matrix, or -1
+    coordinates: Field  # table of one step for each coordinate
+
+
+class Job(NamedTuple):
+    dimensions: Field  # table of Dimension, the fastest first
+    rank: Field
+    columns: Dimension
+    block: Field
+    blocks: Field
+    batch: Field  # blocks in a task
+    channels: Field
+    group: Field  # channels in a task
+    image_channel_step: Field
+    samples_channel_step: Field
+    image_limit: Field
+    axes: Field  # table of Axis
+    starts: Field  # table of each coordinate's (offset, limit) in its array
+    fill: Field  # table: its bits as stored, then its parts as float bits
+    scratch: Field
+
+
+class Block(NamedTuple):
+    """Located points. The first three fields are addresses at the task's first channel."""
+
+    image: Field  # the sampled array, or its gradient
+    samples: Field  # the result, or the upstream gradient
+    slopes: Field  # the gradient of the coordinates
+    records: Field
+    count: Field
+    channels: Field
+    image_limit: Field
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Where coordinates come from. Each tuple has an entry for each of the locator's axes."""
+
+    source: Source
+    dtypes: tuple[np.dtype, ...]
+    arrays: tuple[int, ...]  # the number of the caller's coordinate, in array order
+    interleaved: bool  # one array holds a point's coordinates side by side, in reverse
+
+
+# In the tuple of arrays: the job, the image, the samples, the slopes, the matrix, the coordinates.
+_MATRIX, _COORDINATES = 4, 5
+
+
+def load_strided(array: Array, offset: Vector, step: Vector, lanes: int, count: Vector) -> Vector:
+    """Read `count` elements `step` apart."""
+
+    def scattered() -> list[Vector]:
+        offsets = [offset + simd.minimum(count - 1, lane) * step for lane in range(lanes)]
+        return array.gather(offsets)
+
+    def strided() -> list[Vector]:
+        return simd.branch(
+            step.equals(0), lambda: [simd.spread(array.load(offset), lanes)], scattered
+        )
+
+    return simd.branch(step.equals(1), lambda: [array.load(offset, lanes, count)], strided)[0]
+
+
+def walk(
+    locator: Locator, reader: Reader, itemsizes: tuple[int, int], use_block: Callable[..., None]
+) -> Callable[..., None]:
+    """Make a kernel of ``use_block(job, block)``. `itemsizes` are the image's and the samples'."""
+    rank, lanes, record_bytes = locator.rank, locator.lanes, locator.record_bytes
+    reads, placed = reader.source != "affine", reader.source in ("displacement", "affine")
+
+    def matrix_column(arrays: Vector, column: simd.Operand) -> list[Vector]:
+        matrix = Array(argument(arrays, _MATRIX), FLOAT64)
+        return [matrix.load(row * (rank + 1) + column) for row in reader.arrays]
+
+    def slope_of(arrays: Vector, dimension: Dimension) -> list[Vector]:
+        column = matrix_column(arrays, simd.maximum(dimension.column, 0))
+        return [simd.where(dimension.column < 0, 0, entry) for entry in column]
+
+    @simd.step
+    def unpack(arrays: Vector, scratch: Vector) -> Any:
+        job = read(Job, argument(arrays, 0))
+        axes = [read(Axis, job.axes, number) for number in range(rank)]
+        streams = (
+            [
+                (
+                    argument(arrays, _COORDINATES + (0 if reader.source == "grid" else array)),
+                    simd.load(job.columns.coordinates + 8 * number),
+                    simd.load(job.starts + 16 * number + 8),
+                )
+                for number, array in enumerate(reader.arrays)
+            ]
+            if reads
+            else []
+        )
+        slope = slope_of(arrays, job.columns) if placed else []
+        return job, workspace(scratch, job.scratch), (axes, streams, slope)
+
+    @simd.step
+    def first_place(arrays: Vector, job: Job) -> Any:
+        starts = [simd.load(job.starts + 16 * number) for number in range(rank)]
+        return (0, 0, 0, 0), starts, matrix_column(arrays, rank) if placed else []
+
+    def moved(arrays: Vector, place: Any, dimension: Dimension, index: Vector, placed: bool) -> Any:
+        offsets, starts, origin = place
+        steps = dimension.image, dimension.samples, dimension.slopes, dimension.channels
+        if placed:
+            slope = slope_of(arrays, dimension)
+            origin = [at + step * index for at, step in zip(origin, slope, strict=True)]
+        return (
+            [offset + index * step for offset, step in zip(offsets, steps, strict=True)],
+            [at + index * simd.load(dimension.coordinates + 8 * n) for n, at in enumerate(starts)],
+            origin,
+        )
+
+    @simd.step
+    def descend(arrays: Vector, job: Job, number: Vector, rest: Vector, place: Any) -> Any:
+        dimension = read(Dimension, job.dimensions, number)
+        return rest / dimension.count, moved(
+            arrays, place, dimension, rest % dimension.count, placed
+        )
+
+    @simd.step
+    def open_block(arrays: Vector, job: Job, records: Vector, first: Vector, place: Any) -> Block:
+        (image, samples, slopes, channel), _, _ = moved(arrays, place, job.columns, first, False)
+        return Block(
+            argument(arrays, 1) + image * itemsizes[0],
+            argument(arrays, 2) + samples * itemsizes[1],
+            argument(arrays, 3) + slopes * locator.weight.itemsize,
+            records,
+            simd.minimum(job.columns.count - first, job.block),
+            simd.minimum(job.channels - channel, job.group),
+            job.image_limit - image,
+        )
+
+    def read_coordinates(streams: Any, starts: Any, column: Vector, count: Vector) -> list[Vector]:
+        if reader.interleaved:
+            address, _, limit = streams[0]
+            offset = starts[0] - (rank - 1 - reader.arrays[0]) + column * rank
+            grid = Array(address, reader.dtypes[0], limit)
+            whole = [
+                grid.load(offset + part * lanes, lanes, count * rank - part * lanes)
+                for part in range(rank)
+            ]
+            joined = simd.shuffle(simd.concatenate(whole), range(rank * lanes))
+            return [simd.deinterleave(joined, rank)[rank - 1 - row] for row in reader.arrays]
+        return [
+            load_strided(Array(address, dtype, limit), start + column * step, step, lanes, count)
+            for (address, step, limit), start, dtype in zip(
+                streams, starts, reader.dtypes, strict=True
+            )
+        ]
+
+    @simd.step
+    def locate(fixed: Any, place: Any, column: Vector, count: Vector, record: Vector) -> None:
+        (axes, streams, slope), (_, starts, origin) = fixed, place
+        own: list[Any] = [None] * rank
+        if placed:
+            columns = simd.arange(lanes, locator.position) + column
+            own = [columns * step + at for step, at in zip(slope, origin, strict=True)]
+        if reads:
+            given = [
+                c.astype(locator.position) for c in read_coordinates(streams, starts, column, count)
+            ]
+            locator.save(record, locator.locate(axes, given, own))
+        else:
+            locator.save(record, locator.locate(axes, own, [None] * rank))
+
+    def sample(arrays: Any, scratch: Any, begin: Any, end: Any) -> None:
+        job, records, fixed = unpack(arrays, scratch)
+        task, end = begin * job.batch, end * job.batch
+        while task < end:
+            rest, first = task // job.blocks, task % job.blocks * job.block
+            place = first_place(arrays, job)
+            for number in range(job.rank):
+                rest, place = descend(arrays, job, number, rest, place)
+            while task < end and first < job.columns.count:
+                block = open_block(arrays, job, records, first, place)
+                record = records
+                for at in range(0, block.count, lanes):
+                    locate(fixed, place, first + at, block.count - at, record)
+                    record += record_bytes
+                use_block(job, block)
+                task += 1
+                first += job.block
+
+    return sample
