@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
 from numpy.typing import DTypeLike
 
 from . import target
@@ -47,7 +46,8 @@ def store(address: Vector, value: Vector) -> None:
 
 def stack(size: int) -> Vector:
     """Reserve bytes for as long as the calling function runs."""
-    slot = cgutils.alloca_once(builders[-1], ir.ArrayType(ir.IntType(8), size))
+    with builders[-1].goto_entry_block():  # Numba's helper would zero it, a byte at a time
+        slot = builders[-1].alloca(ir.ArrayType(ir.IntType(8), size))
     slot.align = target.VECTOR_BYTES
     return Vector(builders[-1].ptrtoint(slot, ir.IntType(64)), INT64, SCALAR)
 
