@@ -1,5 +1,6 @@
 """Fast pooling and grid sampling for NumPy arrays."""
 
+from . import grad
 from ._affine_grid import affine_grid
 from ._kernels.runtime import get_num_threads, set_num_threads
 from ._pooling import (
@@ -26,6 +27,7 @@ __all__ = [
     "get_num_threads",
     "global_avg_pool",
     "global_max_pool",
+    "grad",
     "grid_sample",
     "lp_pool",
     "max_pool",

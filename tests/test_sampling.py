@@ -90,7 +90,7 @@ def test_warp_affine(rank, data):
 
 @pytest.mark.parametrize(
     ("padding", "theirs"),
-    zip(PADDINGS, ["grid-constant", "nearest", "reflect", "grid-wrap"], strict=True),
+    list(zip(PADDINGS, ["grid-constant", "nearest", "reflect", "grid-wrap"], strict=True)),
 )
 def test_agrees_with_scipy(padding, theirs):
     x = random_array(0, (9, 12, 7), "f8")

@@ -9,7 +9,7 @@ from .._kernels import indexing
 from .._kernels.compiler import compile_kernel
 from .._kernels.records import pack
 from .._kernels.runtime import Launch
-from .memory import allocator, memory_order
+from .memory import allocator, dense, memory_order
 
 
 def check_indices(name: str, indices: Array, volume: int, least: int = 0) -> None:
@@ -20,12 +20,19 @@ def check_indices(name: str, indices: Array, volume: int, least: int = 0) -> Non
             raise ValueError(f"{name} holds {index}, which is out of range for {volume} cells.")
 
 
-def move(how: indexing.Move, values: Array, indices: Array, axes: Shape, shape: Shape) -> Array:
+def move(
+    how: indexing.Move,
+    values: Array,
+    indices: Array,
+    axes: Shape,
+    shape: Shape,
+    order: list[int] | None = None,
+) -> Array:
     """Give an array of `shape`, through row-major `indices` within `axes`.
 
     "put" and "add" write `values` at the indices into zeros. "take" reads `values` there.
     """
-    order = memory_order(values.shape, values.strides)
+    order = order or memory_order(values.shape, values.strides)
     before = [axis for axis in order[: min(map(order.index, axes), default=0)]]
     working = [*before, *axes, *(axis for axis in order if axis not in (*before, *axes))]
     dtype = values.dtype.newbyteorder("=") if not values.dtype.isnative else values.dtype
@@ -34,8 +41,7 @@ def move(how: indexing.Move, values: Array, indices: Array, axes: Shape, shape: 
         result[...] = 0
         return result
     index_dtype = np.dtype(np.int32 if indices.dtype == np.int32 else np.int64)
-    source = np.ascontiguousarray(values.transpose(working), dtype)
-    places = np.ascontiguousarray(indices.transpose(working), index_dtype)
+    source, places = dense(values, working, dtype), dense(indices, working, index_dtype)
     pooled, full = (result, source) if how == "take" else (source, result)
     outer = math.prod(shape[axis] for axis in before)
     inner = math.prod(shape[axis] for axis in working[len(before) + len(axes) :])
@@ -51,8 +57,4 @@ def move(how: indexing.Move, values: Array, indices: Array, axes: Shape, shape: 
     kernel = compile_kernel(indexing.build, how, moved, index_dtype)
     seconds = 5e-10 * pooled.size + 2e-11 * full.nbytes
     Launch(kernel, outer * job.blocks, seconds).run((pack(job), pooled, places, full))
-    if working != order:
-        kept = allocator(shape, dtype, order)()
-        kept[...] = result
-        return kept
-    return result
+    return dense(result, order)

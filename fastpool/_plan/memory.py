@@ -55,9 +55,20 @@ def allocator(shape: Shape, dtype: np.dtype, order: Sequence[int]) -> Callable[[
     return functools.partial(np.ndarray, shape, dtype, None, 0, strides)
 
 
-def dense_copy(x: Array, order: Sequence[int]) -> Array:
-    copy = allocator(x.shape, x.dtype, order)()
-    copy[...] = x
+def has_steps(array: Array, steps: Sequence[int]) -> bool:
+    return all(
+        length == 1 or stride == step * array.itemsize
+        for length, stride, step in zip(array.shape, array.strides, steps, strict=True)
+    )
+
+
+def dense(array: Array, order: Sequence[int], dtype: np.dtype | None = None) -> Array:
+    """Give an array with this order and dtype, copying only if need be."""
+    dtype = array.dtype if dtype is None else dtype
+    if array.dtype == dtype and has_steps(array, dense_steps(array.shape, order)):
+        return array
+    copy = allocator(array.shape, dtype, order)()
+    copy[...] = array
     return copy
 
 
@@ -66,9 +77,6 @@ def can_write_into(out: Array, steps: Sequence[int], inputs: Sequence[Array]) ->
     return (
         type(out) in (np.ndarray, np.memmap)
         and out.dtype.isnative
-        and all(
-            length == 1 or stride == step * out.itemsize
-            for length, stride, step in zip(out.shape, out.strides, steps, strict=True)
-        )
+        and has_steps(out, steps)
         and not any(np.may_share_memory(out, array) for array in inputs)
     )

@@ -20,7 +20,7 @@ from .loops import LOOPS, Channels, Modes, Overlapping, Wide, nominal_taps
 from .memory import (
     allocator,
     can_write_into,
-    dense_copy,
+    dense,
     dense_steps,
     element_steps,
     extent,
@@ -37,14 +37,20 @@ class PoolingPlan:
     """Everything about a call that its data does not change. It compiles on first use."""
 
     def __init__(
-        self, pooling: Pooling, shape: Shape, strides: Shape, dtype: np.dtype, masked: bool = False
+        self,
+        pooling: Pooling,
+        shape: Shape,
+        strides: Shape,
+        dtype: np.dtype,
+        masked: bool = False,
+        order: list[int] | None = None,
     ) -> None:
         self.pooling, self.source_shape, self.source, self.masked = pooling, shape, dtype, masked
         self.shape, self.dtype = (
             pooling.result_shape(shape),
             pooling.result_dtype(check_dtype("x", dtype)),
         )
-        self.order = memory_order(shape, strides)
+        self.order = order or memory_order(shape, strides)
         self.new_values = allocator(self.shape, self.dtype, self.order)
         self.new_indices: Callable[[], Array] | None = None
         if pooling.indexed is not None:
@@ -53,9 +59,9 @@ class PoolingPlan:
         steps = element_steps(shape, strides, dtype.itemsize)
         self.copies = steps is None or not (self.empty or self._can_read(steps))
         if masked and steps is not None:  # the mask must be able to take the same steps
-            dense = dense_steps(shape, self.order)
+            packed = dense_steps(shape, self.order)
             self.copies |= any(
-                n > 1 and a != b for n, a, b in zip(shape, steps, dense, strict=True)
+                n > 1 and a != b for n, a, b in zip(shape, steps, packed, strict=True)
             )
         self.steps = dense_steps(shape, self.order) if steps is None or self.copies else steps
 
@@ -73,7 +79,7 @@ class PoolingPlan:
             indices = self.new_indices()
         if not self.empty:
             if self.copies:
-                x = dense_copy(x, self.order)
+                x = dense(x, self.order)
             job, launch, _ = self.program
             launch.run((job, x, x, values, indices, values))
         return (values, indices) if self.new_indices else values
@@ -83,17 +89,14 @@ class PoolingPlan:
             check_out(out, self.shape, self.dtype, self.masked)
         data = source_mask = np.asarray(x)
         if self.masked:
-            source_mask = np.ma.getmaskarray(x)
-            steps = element_steps(x.shape, source_mask.strides, 1)
-            if steps != [s * (n > 1) for s, n in zip(self.steps, x.shape, strict=True)]:
-                source_mask = dense_copy(source_mask, self.order)
+            source_mask = dense(np.ma.getmaskarray(x), self.order)
         steps = dense_steps(self.shape, self.order)
         direct = out is not None and can_write_into(out, steps, [data])
         values = out if direct and out is not None else self.new_values()
         indices = self.new_indices() if self.new_indices else values
         mask = allocator(self.shape, np.dtype(bool), self.order)() if self.masked else values
         if not self.empty:
-            data = dense_copy(data, self.order) if self.copies else data
+            data = dense(data, self.order) if self.copies else data
             job, launch, _ = self.program
             launch.run((job, data, source_mask, values, indices, mask))
         if self.masked:

@@ -21,7 +21,7 @@ from .description import Sampling
 from .memory import (
     allocator,
     can_write_into,
-    dense_copy,
+    dense,
     dense_steps,
     element_steps,
     extent,
@@ -47,11 +47,11 @@ class Stream(NamedTuple):
     @classmethod
     def of(cls, shape: Shape, strides: Shape, dtype: np.dtype) -> "Stream":
         order, steps = memory_order(shape, strides), element_steps(shape, strides, dtype.itemsize)
-        dense = [step * (n > 1) for step, n in zip(dense_steps(shape, order), shape, strict=True)]
-        return cls(shape, dense if steps is None else steps, dtype, order, steps is None)
+        packed = [step * (n > 1) for step, n in zip(dense_steps(shape, order), shape, strict=True)]
+        return cls(shape, packed if steps is None else steps, dtype, order, steps is None)
 
     def readable(self, array: Array) -> Array:
-        return dense_copy(array, self.order) if self.copies else array
+        return dense(array, self.order) if self.copies else array
 
 
 class Run(NamedTuple):
@@ -63,11 +63,7 @@ class Run(NamedTuple):
     coordinates: tuple[int, ...]
     column: int  # of the matrix, or -1
     carried: bool
-
-    @property
-    def shared(self) -> bool:
-        """Whether these are channels, which have their points in common."""
-        return self.carried and not any(self.coordinates)
+    shared: bool  # these are channels, which have their points in common
 
     @property
     def steps(self) -> tuple[int, ...]:
@@ -208,6 +204,12 @@ class SamplingPlan:
             dict(zip(span, stream.steps, strict=False))
             for stream, span, _ in self._coordinate_streams()
         ]
+        varying = {
+            axis
+            for stream, span, _ in self._coordinate_streams()
+            for axis, length in zip(span, stream.shape, strict=False)
+            if length > 1
+        }
         placed = sampling.source in ("displacement", "affine")
         merged: list[tuple[Run, list[int]]] = []
         for axis in self._walking_order():
@@ -219,6 +221,7 @@ class SamplingPlan:
                 tuple(steps.get(axis, 0) for steps in by_axis),
                 sampling.axes.index(axis) if placed and not carried else -1,
                 carried,
+                carried and axis not in varying,
             )
             if run.length == 1:
                 continue
@@ -227,7 +230,7 @@ class SamplingPlan:
                 slow, earlier = merged.pop()
                 run, axes = run._replace(length=slow.length * run.length), [*earlier, axis]
             merged.append((run, axes))
-        single = Run(1, 0, 1, (0,) * len(by_axis), -1, False)
+        single = Run(1, 0, 1, (0,) * len(by_axis), -1, False, False)
         shared = [entry for entry in merged if entry[0].shared]
         channels = min(shared, key=lambda entry: entry[0].samples, default=(single, []))
         runs = [entry[0] for entry in merged if entry is not channels]
@@ -392,7 +395,10 @@ class SamplingPlan:
 
 
 def _continues(slow: Run, fast: Run) -> bool:
-    alike = slow.carried == fast.carried and slow.column == fast.column == -1
+    alike = (slow.carried, slow.shared) == (
+        fast.carried,
+        fast.shared,
+    ) and slow.column == fast.column == -1
     return alike and all(a == b * fast.length for a, b in zip(slow.steps, fast.steps, strict=True))
 
 

@@ -1,0 +1,33 @@
+"""What every gradient asks of its arguments."""
+
+from typing import Any
+
+import numpy as np
+
+from .._arguments import Array, Shape, as_array, check_dtype
+from .._kernels.simd import is_float
+
+
+def as_floats(name: str, value: Any) -> Array:
+    array = as_array(name, value)
+    if not is_float(array.dtype):
+        raise TypeError(
+            f"{name} has dtype {array.dtype.name}, but only floats have a gradient. "
+            f"Pass {name}.astype(float)."
+        )
+    return array
+
+
+def as_upstream(grad_output: Any, shape: Shape) -> Array:
+    upstream = as_floats("grad_output", grad_output)
+    check_dtype("grad_output", upstream.dtype)
+    if upstream.shape != shape:
+        raise ValueError(
+            f"grad_output has shape {upstream.shape}, but the forward call gives {shape}."
+        )
+    return upstream
+
+
+def working_dtype(dtype: np.dtype) -> np.dtype:
+    """Give the dtype in which to add up gradients: halves take float32."""
+    return np.dtype(np.float64 if dtype.itemsize == 8 else np.float32)

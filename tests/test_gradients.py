@@ -1,0 +1,166 @@
+"""Gradients against finite differences and the forward call's transpose."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from strategies import (
+    adaptive_cases,
+    images,
+    in_order,
+    point_clouds,
+    point_shapes,
+    seeds,
+    sliding_cases,
+)
+
+import fastpool as fp
+
+SHARED = st.sampled_from([(7,), (2, 2), (3, 3), (6, 7), (2, 3, 2)]).flatmap(sliding_cases)
+
+
+def noise(seed, like):
+    return np.random.default_rng(seed).standard_normal(np.shape(like))
+
+
+def assert_slope(function, at, upstream, gradient, seed):
+    """Compare a gradient with a central difference along a random direction."""
+    assert (gradient.shape, gradient.dtype) == (at.shape, at.dtype)
+    step = 1e-7 * noise(seed + 1, at)
+    ahead, behind = np.empty_like(at), np.empty_like(at)
+    ahead[...], behind[...] = at + step, at - step
+    with np.errstate(invalid="ignore"):
+        change = np.nan_to_num(function(ahead) - function(behind)) * upstream
+    scale = np.abs(change).sum() + 1e-7
+    assert_allclose(2 * (gradient * step).sum() / scale, change.sum() / scale, rtol=0, atol=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "extra"),
+    [("max_pool", {}), ("min_pool", {"skipna": True}), ("sum_pool", {}), ("avg_pool", {}),
+     ("avg_pool", {"count_padding": True}), ("avg_pool", {"skipna": True, "min_count": 2}),
+     ("lp_pool", {}), ("lp_pool", {"p": 1}), ("lp_pool", {"p": 2.5}), ("lp_pool", {"p": np.inf})],
+)  # fmt: skip
+@given(data=st.data(), seed=seeds)
+def test_sliding(name, extra, data, seed):
+    case = data.draw(SHARED if name == "avg_pool" and not extra else sliding_cases((6, 7)))
+    x = in_order(noise(seed, np.empty(case.shape)), case.order)
+    if "skipna" in extra:
+        x[x > 1] = np.nan
+
+    def forward(x):
+        return getattr(fp, name)(x, case.size, **case.attributes, **extra)
+
+    upstream = noise(seed + 2, forward(x))
+    gradient = getattr(fp.grad, name)(upstream, x, case.size, **case.attributes, **extra)
+    assert_slope(forward, x, upstream, gradient, seed)
+
+
+@pytest.mark.parametrize(
+    "name", ["adaptive_avg_pool", "adaptive_max_pool", "global_avg_pool", "global_max_pool"]
+)
+@given(case=adaptive_cases(), seed=seeds)
+def test_adaptive(name, case, seed):
+    x = in_order(noise(seed, np.empty(case.shape)), case.order)
+    size = [case.size] if name.startswith("adaptive") else []
+    upstream = noise(seed + 2, getattr(fp, name)(x, *size))
+    gradient = getattr(fp.grad, name)(upstream, x, *size)
+    assert_slope(lambda x: getattr(fp, name)(x, *size), x, upstream, gradient, seed)
+    assert all(
+        a == b for a, b, n in zip(gradient.strides, x.strides, x.shape, strict=True) if n > 1
+    )
+
+
+@given(sliding_cases((3, 3)), seeds)
+def test_max_takes_the_forward_indices(case, seed):
+    x = case.array(seed, "f4")
+    values, indices = fp.max_pool(x, case.size, return_indices=True, **case.attributes)
+    assert_array_equal(
+        fp.grad.max_pool(values, x, case.size, indices=indices, **case.attributes),
+        fp.grad.max_pool(values, x, case.size, **case.attributes),
+    )
+
+
+def test_unpool_gives_each_duplicate_the_gradient():
+    got = fp.grad.max_unpool([[1.0, 2.0, 3.0]], np.float32([[5, 6, 7]]), [[2, 0, 2]], (3,))
+    assert_array_equal(got, np.float32([[3, 1, 3]]), strict=True)
+
+
+def test_halves_add_up_in_float32():
+    x = np.ones(3000, "f2")
+    assert fp.grad.sample(x, x, [np.zeros(3000, "f2")], wrt="x")[0] == np.float16(3000)
+    assert fp.grad.sum_pool(np.ones(5999, "f2"), x, 3000, stride=1, padding=2999)[0] == np.float16(
+        3000
+    )
+
+
+@pytest.mark.parametrize(
+    ("rank", "mode", "padding"),
+    [
+        (1, "cubic", "border"),
+        (2, "linear", "constant"),
+        (2, "cubic", "wrap"),
+        (3, "linear", "reflection"),
+        (1, "nearest", "constant"),
+    ],
+)
+@given(data=st.data(), seed=seeds)
+def test_sample(rank, mode, padding, data, seed):
+    x = data.draw(images(rank, "f8"))
+    points = data.draw(point_clouds((*data.draw(point_shapes), rank), -4, max(x.shape[2:]) + 3))
+    points = np.moveaxis(points, -1, 0) + 0.02  # off the kinks
+    options = {"mode": mode, "padding_mode": padding, "fill": 3}
+    upstream = noise(seed + 2, fp.sample(x, points, **options))
+    of_x, of_points = fp.grad.sample(upstream, x, points, **options)
+    assert_slope(lambda x: fp.sample(x, points, **options), x, upstream, of_x, seed)
+    assert_slope(lambda points: fp.sample(x, points, **options), points, upstream, of_points, seed)
+
+
+@pytest.mark.parametrize(("rank", "mode"), [(1, "linear"), (3, "cubic")])
+def test_grids_that_torch_lacks(rank, mode):
+    x = noise(0, np.empty((2, 3, *[5] * rank)))
+    grid = np.broadcast_to(noise(1, np.empty((1, 20, rank))), (2, 20, rank))
+    upstream = noise(2, np.empty((2, 3, 20)))
+    of_x, of_grid = fp.grad.grid_sample(upstream, x, grid, mode=mode)
+    assert_slope(lambda x: fp.grid_sample(x, grid, mode=mode), x, upstream, of_x, 3)
+    assert_slope(lambda grid: fp.grid_sample(x, grid, mode=mode), grid, upstream, of_grid, 3)
+    assert_array_equal(fp.grad.grid_sample(upstream, x, grid, mode=mode, wrt="grid"), of_grid)
+
+
+def test_warp_sums_over_what_was_broadcast():
+    x = noise(0, np.empty((2, 9, 21, 3)))
+    upstream, down, across = noise(1, x), noise(2, np.empty(21)), noise(3, np.empty((2, 9, 21, 1)))
+    of_x, (of_down, of_across) = fp.grad.warp(upstream, x, (down, across), axis=(1, 2))
+    assert_slope(lambda x: fp.warp(x, (down, across), axis=(1, 2)), x, upstream, of_x, 4)
+    assert_slope(lambda down: fp.warp(x, (down, across), axis=(1, 2)), down, upstream, of_down, 4)
+    assert_slope(
+        lambda across: fp.warp(x, (down, across), axis=(1, 2)), across, upstream, of_across, 4
+    )
+
+
+def test_affine_maps():
+    x, matrix = noise(0, np.empty((9, 2, 21))), np.eye(2, 3) + 0.1 * noise(1, np.empty((2, 3)))
+    upstream = noise(2, fp.warp_affine(x, matrix, (7, 8), axis=(2, 0)))
+    of_x, of_matrix = fp.grad.warp_affine(upstream, x, matrix, (7, 8), axis=(2, 0))
+    assert_slope(lambda x: fp.warp_affine(x, matrix, (7, 8), axis=(2, 0)), x, upstream, of_x, 3)
+    assert_slope(
+        lambda m: fp.warp_affine(x, m, (7, 8), axis=(2, 0)), matrix, upstream, of_matrix, 3
+    )
+    theta, size = noise(4, np.empty((2, 3, 4))), (2, 1, 3, 4, 5)
+    upstream = noise(5, fp.affine_grid(theta, size))
+    of_theta = fp.grad.affine_grid(upstream, theta, size)
+    assert_slope(lambda theta: fp.affine_grid(theta, size), theta, upstream, of_theta, 6)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [("max_pool", [(2, 2)]), ("avg_pool", [(2, 2)]), ("global_avg_pool", []), ("warp", [(0.5, 0.5)]),
+     ("grid_sample", [np.zeros((1, 3, 3, 2))]), ("warp_affine", [np.eye(3)])],
+)  # fmt: skip
+def test_refusals(name, arguments):
+    x, gradient = np.zeros((1, 2, 4, 4)), getattr(fp.grad, name)
+    with pytest.raises(ValueError, match=rf"grad.{name}: grad_output has shape \(5,\)"):
+        gradient(np.zeros(5), x, *arguments)
+    with pytest.raises(TypeError, match="x has dtype int64, but only floats"):
+        gradient(np.zeros(5), x.astype("i8"), *arguments)
