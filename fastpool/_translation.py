@@ -13,15 +13,19 @@ from ._arguments import (
     as_array,
     as_axes,
     as_integer,
+    choose,
     is_lazy,
     is_sequence,
     per_axis,
 )
 from ._dispatch import Pooler
-from ._plan.description import Pooling
+from ._plan.description import Pooling, Sampling
+from ._sampling import describe_grid, make_affine_grid
 from ._window import Windows, padding_pairs, unpooled_length
 
 OutputSize = int | Sequence[int | None]
+
+BASIC_MODES = "bilinear", "linear", "nearest"
 
 
 def by_rank(
@@ -110,6 +114,29 @@ def unpooled_sizes(
                 f"stride and padding it must have {default - stride + 1} to {default + stride - 1}."
             )
     return dict(zip(axes, lengths, strict=True))
+
+
+def describe_images(
+    name: str, modes: Mapping[int, Sequence[str]], shape: Shape, grid: Shape, *attributes: Any
+) -> Sampling:
+    """Describe a sampling of the input `name` at a grid of its rank. `modes` are by rank."""
+    if len(shape) - 2 not in modes:
+        raise ValueError(f"{name} has shape {shape}, but must be (N, C, H, W) or (N, C, D, H, W).")
+    choose("mode", attributes[0], dict.fromkeys(modes[len(shape) - 2]))
+    check_grid_rank(name, shape, grid)
+    return describe_grid(shape, grid, *attributes, names=(name, "grid"))
+
+
+def check_grid_rank(name: str, shape: Shape, grid: Shape) -> None:
+    if len(grid) != len(shape):
+        raise ValueError(f"grid (shape {grid}) must have as many axes as {name} (shape {shape}).")
+
+
+def image_grid(theta: Any, size: Any, align_corners: Any, name: str, least: int = 0) -> Array:
+    """Make a 2D or 3D affine grid, for a `size` that the caller calls `name`."""
+    if not is_sequence(size) or len(size) not in (4, 5):
+        raise ValueError(f"{name} must be (N, C, H, W) or (N, C, D, H, W), not {size!r}.")
+    return make_affine_grid(theta, per_axis(name, size, len(size), least), align_corners, name)
 
 
 def reshapable(name: str, x: Any) -> Array:

@@ -10,7 +10,8 @@ array([[[[5, 8]]]])
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -29,13 +30,16 @@ from ._arguments import (
     is_sequence,
     per_axis,
 )
-from ._dispatch import Pooler
+from ._dispatch import Pooler, Sampler
 from ._plan.description import Operation, Pooling
 from ._pooling import as_exponent, unpool
 from ._translation import (
+    BASIC_MODES,
     OutputSize,
     by_rank,
     check_fractional_fit,
+    describe_images,
+    image_grid,
     indexed_maximum,
     merge_axes,
     reshapable,
@@ -59,6 +63,7 @@ __all__ = [
     "adaptive_max_pool1d",
     "adaptive_max_pool2d",
     "adaptive_max_pool3d",
+    "affine_grid",
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
@@ -67,6 +72,7 @@ __all__ = [
     "flatten_continuous_range",
     "fractional_max_pool2d",
     "fractional_max_pool3d",
+    "grid_sample",
     "lp_pool1d",
     "lp_pool2d",
     "max_pool1d",
@@ -84,8 +90,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _LAYOUTS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 _PADDINGS = {"SAME": "same", "VALID": "valid"}
 _POOLING_TYPES: dict[str, Operation] = {"max": "max", "avg": "mean"}
+_MODES = {2: BASIC_MODES, 3: BASIC_MODES}
 _NAMES = Names(size="kernel_size")
 _GRAPH_NAMES = Names(size="ksize", stride="strides", padding="paddings")
+# The attributes in a model file that change no result.
+_HINT = re.compile(r"is_test|(op|use)_\w+|with_quant_attr|(mkl|one)dnn_data_type")
 
 
 def _aliases(**targets: str) -> Callable[[Function], Function]:
@@ -211,9 +220,21 @@ def _drawn(random_u: Any) -> Any:
     return np.random.uniform(1e-7, 1) if random_u is None else random_u  # noqa: NPY002 (seedable)
 
 
+def _check_hints(names: Iterable[str]) -> None:
+    for name in names:
+        if not _HINT.fullmatch(name):
+            raise TypeError(f"there is no attribute {name!r}.")
+
+
 def _describe_graph(
-    types: Mapping[str, Operation], shape: Shape, _: np.dtype, window: Any, attributes: Any
+    types: Mapping[str, Operation],
+    shape: Shape,
+    _: np.dtype,
+    window: Any,
+    attributes: Any,
+    *hints: str,
 ) -> Pooling:
+    _check_hints(hints)
     ksize, strides, paddings, ceil_mode, padding_algorithm = window
     pooling_type, global_pooling, adaptive, exclusive, data_format = attributes
     operation = choose("pooling_type", pooling_type, types)
@@ -251,6 +272,7 @@ _ADAPTIVE_AVERAGE1, _ADAPTIVE_AVERAGE2, _ADAPTIVE_AVERAGE3 = by_rank(
     "adaptive_avg_pool", _describe_adaptive_average, "x"
 )
 _FRACTIONAL2, _FRACTIONAL3 = by_rank("fractional_max_pool", _describe_fractional, "x", (2, 3))
+_GRID = Sampler("grid_sample", functools.partial(describe_images, "x", _MODES))
 _GRAPH = Pooler("pool2d", functools.partial(_describe_graph, _POOLING_TYPES))
 _GRAPH_MAX = Pooler("pool2d_max", functools.partial(_describe_graph, {"max": "max"}))
 
@@ -509,6 +531,29 @@ def fractional_max_pool3d(
     return _FRACTIONAL3(x, (output_size, kernel_size, _drawn(random_u)), return_mask)
 
 
+def grid_sample(
+    x: ArrayLike,
+    grid: ArrayLike,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+    name: str | None = None,
+) -> Array:
+    """Sample an ``(N, C, [D,] H, W)`` array at the normalised ``(x, y[, z])`` points of `grid`.
+
+    Unlike in the other frameworks, corners are aligned by default.
+    """
+    return _GRID(x, grid, mode, padding_mode, align_corners)
+
+
+def affine_grid(
+    theta: ArrayLike, out_shape: Sequence[int], align_corners: bool = True, name: str | None = None
+) -> Array:
+    """Make the grid with which `grid_sample` applies `theta` and gives a result of `out_shape`."""
+    with errors_of("affine_grid"):
+        return image_grid(theta, out_shape, align_corners, "out_shape")
+
+
 @_aliases(input="x", start_dim="start_axis", end_dim="stop_axis")
 def flatten(
     x: ArrayLike, start_axis: int = 0, stop_axis: int = -1, name: str | None = None
@@ -531,8 +576,7 @@ def pool2d(
     ceil_mode: bool = False,
     padding_algorithm: str = "EXPLICIT",
     data_format: str = "NCHW",
-    use_cudnn: bool = False,
-    use_mkldnn: bool = False,
+    **hints: Any,
 ) -> Any:
     """Run the graph operator ``pool2d``.
 
@@ -550,8 +594,8 @@ def pool2d(
         Pool each whole plane, whatever the other attributes say.
     exclusive, ceil_mode : bool
         As in `avg_pool2d`.
-    use_cudnn, use_mkldnn : bool
-        Ignored.
+    **hints
+        A model's attributes that change no result, such as ``use_cudnn`` and ``op_role``.
 
     Examples
     --------
@@ -559,7 +603,9 @@ def pool2d(
     array([[[[5, 8]]]])
     """
     window = ksize, strides, paddings, ceil_mode, padding_algorithm
-    return _GRAPH(x, window, (pooling_type, global_pooling, adaptive, exclusive, data_format))
+    return _GRAPH(
+        x, window, (pooling_type, global_pooling, adaptive, exclusive, data_format), *hints
+    )
 
 
 def pool2d_max(
@@ -575,18 +621,19 @@ def pool2d_max(
     ceil_mode: bool = False,
     padding_algorithm: str = "EXPLICIT",
     data_format: str = "NCHW",
-    use_cudnn: bool = False,
-    use_mkldnn: bool = False,
+    **hints: Any,
 ) -> Any:
     """Run a `pool2d` that takes maxima, under the name that Paddle.js gives it."""
     window = ksize, strides, paddings, ceil_mode, padding_algorithm
-    return _GRAPH_MAX(x, window, (pooling_type, global_pooling, adaptive, exclusive, data_format))
+    return _GRAPH_MAX(
+        x, window, (pooling_type, global_pooling, adaptive, exclusive, data_format), *hints
+    )
 
 
 def flatten_contiguous_range(
-    x: ArrayLike, start_axis: int = 1, stop_axis: int = 1, axis: int | None = None
+    x: ArrayLike, start_axis: int = 1, stop_axis: int = 1, axis: int | None = None, **hints: Any
 ) -> Array:
-    """Run the graph operator behind `flatten`, which always copies. `axis` is ignored.
+    """Run the graph operator behind `flatten`, which always copies. It ignores `axis` and `hints`.
 
     Examples
     --------
@@ -594,6 +641,7 @@ def flatten_contiguous_range(
     (2, 12, 5)
     """
     with errors_of("flatten_contiguous_range"):
+        _check_hints(hints)
         copy = reshapable("x", x).copy()
         return merge_axes(copy, start_axis, stop_axis, ("x", "start_axis", "stop_axis"))
 

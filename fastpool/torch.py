@@ -7,6 +7,7 @@ Names, arguments, defaults and results are PyTorch's, which this module never im
 array([[[5, 8]]])
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -27,19 +28,23 @@ from ._arguments import (
     is_sequence,
     per_axis,
 )
+from ._dispatch import Sampler
 from ._fractional import fractional_max_pool
 from ._plan.description import Pooling
 from ._pooling import as_exponent, unpool
 from ._translation import (
+    BASIC_MODES,
     OutputSize,
     by_rank,
     check_filled,
     check_fractional_fit,
+    describe_images,
+    image_grid,
     merge_axes,
     unpooled_sizes,
     unwrapped,
 )
-from ._window import Counting, Names, Sliding, adaptive_windows, sliding_windows
+from ._window import Adaptive, Counting, Names, Sliding, adaptive_windows, sliding_windows
 
 __all__ = [
     "adaptive_avg_pool1d",
@@ -51,6 +56,7 @@ __all__ = [
     "adaptive_max_pool2d_with_indices",
     "adaptive_max_pool3d",
     "adaptive_max_pool3d_with_indices",
+    "affine_grid",
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
@@ -59,6 +65,7 @@ __all__ = [
     "fractional_max_pool2d_with_indices",
     "fractional_max_pool3d",
     "fractional_max_pool3d_with_indices",
+    "grid_sample",
     "lp_pool1d",
     "lp_pool2d",
     "lp_pool3d",
@@ -74,6 +81,7 @@ __all__ = [
 ]
 
 _NAMES = Names("input", "kernel_size")
+_MODES = {2: (*BASIC_MODES, "bicubic", "cubic"), 3: BASIC_MODES}
 
 
 def _pooled_axes(rank: int, shape: Shape, needs_channels: bool = True) -> Shape:
@@ -152,16 +160,21 @@ def _describe_norm(rank: int, shape: Shape, _: np.dtype, window: Any, norm_type:
     return Pooling("norm", windows, divisor=divisor, exponent=exponent, absolute=False)
 
 
+def _adaptive(shape: Shape, axes: Shape, output_size: Any) -> dict[int, Adaptive]:
+    if output_size is None:
+        raise TypeError("output_size must be an integer, or one integer or None for each axis.")
+    return adaptive_windows(shape, axes, output_size, array="input")
+
+
 def _describe_adaptive_max(
     rank: int, shape: Shape, _: np.dtype, output_size: Any, indices: Any
 ) -> Pooling:
-    axes = _pooled_axes(rank, shape)
-    return _maximum(adaptive_windows(shape, axes, output_size, array="input"), indices)
+    return _maximum(_adaptive(shape, _pooled_axes(rank, shape), output_size), indices)
 
 
 def _describe_adaptive_average(rank: int, shape: Shape, _: np.dtype, output_size: Any) -> Pooling:
     axes = _pooled_axes(rank, shape, needs_channels=False)
-    return Pooling("mean", adaptive_windows(shape, axes, output_size, array="input"))
+    return Pooling("mean", _adaptive(shape, axes, output_size))
 
 
 def _unpool(rank: int, input: Any, indices: Any, window: Any, output_size: Any) -> Array:
@@ -226,6 +239,9 @@ _ADAPTIVE_MAX1, _ADAPTIVE_MAX2, _ADAPTIVE_MAX3 = by_rank(
 )
 _ADAPTIVE_AVERAGE1, _ADAPTIVE_AVERAGE2, _ADAPTIVE_AVERAGE3 = by_rank(
     "adaptive_avg_pool", _describe_adaptive_average, "input"
+)
+_GRID = Sampler(
+    "grid_sample", functools.partial(describe_images, "input", _MODES), ("input", "grid")
 )
 
 
@@ -564,6 +580,30 @@ def fractional_max_pool3d_with_indices(
     """As `fractional_max_pool3d`, but always give (values, indices)."""
     window = kernel_size, output_size, output_ratio
     return _fractional(3, input, window, True, _random_samples)
+
+
+def grid_sample(
+    input: ArrayLike,
+    grid: ArrayLike,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool | None = None,
+) -> Array:
+    """Sample an ``(N, C, [D,] H, W)`` array at the normalised ``(x, y[, z])`` points of `grid`.
+
+    Examples
+    --------
+    >>> grid_sample([[[[1.0, 3.0]]]], [[[[0.0, 0.0], [1.0, 0.0]]]], align_corners=False)
+    array([[[[2. , 1.5]]]])
+    """
+    return _GRID(input, grid, mode, padding_mode, False if align_corners is None else align_corners)
+
+
+def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool | None = None) -> Array:
+    """Make the grid with which `grid_sample` applies `theta` and gives a result of shape `size`."""
+    with errors_of("affine_grid"):
+        aligned = False if align_corners is None else align_corners
+        return image_grid(theta, size, aligned, "size", least=1)
 
 
 def flatten(input: ArrayLike, start_dim: int = 0, end_dim: int = -1) -> Array:

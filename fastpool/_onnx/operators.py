@@ -18,12 +18,13 @@ from .._arguments import (
     is_sequence,
     per_axis,
 )
-from .._dispatch import Pooler
-from .._plan.description import Operation, Pooling
+from .._dispatch import Pooler, Sampler
+from .._plan.description import Operation, Pooling, Sampling
 from .._pooling import as_exponent, unpool
-from .._translation import check_filled, reshapable
+from .._sampling import describe_grid
+from .._translation import check_filled, check_grid_rank, image_grid, reshapable
 from .._window import Names, Windows, adaptive_windows, sliding_windows, unpooled_length
-from .shapes import Unknown, product, with_lengths
+from .shapes import Unknown, common, may_equal, product, with_lengths
 
 Attributes = dict[str, Any]
 Results = tuple[Array, ...]
@@ -199,6 +200,55 @@ class MaxUnpool(Operator):
         return shape if requested is None else (Unknown(),) * len(shape)
 
 
+class GridSample(Operator):
+    inputs, required = ("X", "grid"), 2
+
+    def __init__(self, name: str, **defaults: Any) -> None:
+        super().__init__(name, **defaults)
+        self.sampler = Sampler(name, self.describe, ("X", "grid"))
+
+    def describe(self, shape: Shape, grid: Shape, outputs: Any, attributes: Attributes) -> Sampling:
+        given = self.complete(attributes, outputs)
+        check_grid_rank("X", shape, grid)
+        return describe_grid(
+            shape, grid, **given, names=("X", "grid"), rounds_first=True, truncate=True
+        )
+
+    def run(self, inputs: Sequence[Any], outputs: Any, attributes: Attributes) -> Results:
+        return (self.sampler(inputs[0], inputs[1], outputs, attributes),)
+
+    def infer(self, shapes: Sequence[Shape], attributes: Attributes) -> Shape:
+        shape, grid = shapes
+        if shape and len(grid) > 1:  # an unknown length is taken to be the one that fits
+            shape = common(shape[0], grid[0]), *shape[1:]
+            grid = common(grid[0], shape[0]), *grid[1:-1], common(grid[-1], len(shape) - 2)
+        return self.describe(shape, grid, 1, attributes).shape
+
+
+class AffineGrid(Operator):
+    inputs, required = ("theta", "size"), 2
+
+    def run(self, inputs: Sequence[Any], outputs: Any, attributes: Attributes) -> Results:
+        with errors_of(self.name):
+            aligned = self.complete(attributes, outputs)["align_corners"]
+            return (image_grid(inputs[0], inputs[1], aligned, "size"),)
+
+    def infer(self, shapes: Sequence[Shape], attributes: Attributes) -> Shape:
+        as_flag("align_corners", self.complete(attributes)["align_corners"])
+        theta, size = shapes
+        ranks = [
+            rank
+            for rank in (2, 3)
+            if may_equal(theta[1:], (rank, rank + 1)) and may_equal(size, (rank + 2,))
+        ]
+        if len(ranks) != 1:
+            raise ValueError(
+                f"theta and size have shapes {theta} and {size}, but must be known to have "
+                "(N, 2, 3) and (4,), or (N, 3, 4) and (5,)."
+            )
+        return theta[0], *(Unknown(),) * ranks[0], ranks[0]
+
+
 class Flatten(Operator):
     inputs = ("input",)
 
@@ -225,6 +275,8 @@ OPERATORS = {
         Pool("GlobalAveragePool", "mean", _whole),
         Pool("GlobalLpPool", "norm", _whole, p=2),
         MaxUnpool("MaxUnpool", **_UNPOOLING),
+        GridSample("GridSample", mode="linear", padding_mode="zeros", align_corners=0),
+        AffineGrid("AffineGrid", align_corners=0),
         Flatten("Flatten", axis=1),
     )
 }

@@ -38,8 +38,15 @@ def published(shape: Shape) -> tuple[Dimension, ...]:
     return tuple(length.name if isinstance(length, Unknown) else length for length in shape)
 
 
-def known_or(length: int, other: int) -> int:
-    return other if isinstance(length, Unknown) else length
+def common(length: int, other: int) -> int:
+    """Give `length`, unless more is known of `other`, which should equal it."""
+    if not isinstance(length, Unknown) or (length.name and isinstance(other, Unknown)):
+        return length
+    return other
+
+
+def may_equal(shape: Shape, known: Shape) -> bool:
+    return len(shape) == len(known) and tuple(map(common, shape, known)) == known
 
 
 def with_lengths(shape: Shape, lengths: dict[int, int]) -> Shape:
