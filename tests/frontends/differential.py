@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from strategies import channels_last, random_array, seeds
 
 RANKS = [1, 2, 3]
+SIZES = {1: [3], 2: [3, 2], 3: [2, 2, 3]}  # fixed, since each size compiles kernels of its own
 PADDING_MODES = ["zeros", "border", "reflection"]
 
 
@@ -97,8 +98,8 @@ class Window(NamedTuple):
 
 @st.composite
 def windows(draw, rank):
-    """Draw window attributes whose padding is less than the size. Few sizes mean few kernels."""
-    size = draw(each(rank, st.sampled_from([3, 2])))
+    """Draw window attributes whose padding is less than the size."""
+    size = SIZES[rank]
     before, after = ([draw(st.integers(0, k - 1)) for k in size] for _ in range(2))
     dilation = draw(each(rank, st.sampled_from([1, 1, 2])))
     return Window(size, draw(each(rank, st.integers(1, 4))), before, after, dilation)

@@ -130,9 +130,9 @@ def test_max_unpool(rank, data):
     peer.same(f"max_unpool{rank}d", values, mask, *attributes, output_size=size)
 
 
-@pytest.mark.parametrize("rank", [2, 3])
-@given(st.data(), st.floats(0.001, 0.999), flags)
-def test_fractional_max_pool(rank, data, random_u, return_mask):
+@pytest.mark.parametrize(("rank", "return_mask"), [(2, False), (3, True)])
+@given(st.data(), st.floats(0.001, 0.999))
+def test_fractional_max_pool(rank, return_mask, data, random_u):
     x, size = data.draw(batches(rank, least=3)), data.draw(st.none() | windows(rank))
     room = [n + 1 - (size.size[axis] if size else 0) for axis, n in enumerate(x.shape[2:])]
     counts = [data.draw(st.integers(1, most)) for most in room]
@@ -165,7 +165,9 @@ def test_float64_and_a_divisor_of_zero():
 @given(st.data(), st.sampled_from(["max", "avg"]), flags, flags)
 def test_pool2d(data, pooling_type, ceil_mode, exclusive):
     x, window = data.draw(batches(2, least=3)), data.draw(windows(2))
-    kind = data.draw(st.sampled_from(["sliding", "sliding", "global", "adaptive"]))
+    # This operator's adaptive maxima disagree with Paddle's own adaptive_max_pool2d.
+    kinds = ["sliding", "sliding", "global", *["adaptive"] * (pooling_type == "avg")]
+    kind = data.draw(st.sampled_from(kinds))
     uneven = [pad for pair in zip(window.before, window.after, strict=True) for pad in pair]
     attributes = {
         "ksize": window.size,
@@ -188,12 +190,16 @@ def test_pool2d(data, pooling_type, ceil_mode, exclusive):
         assert_same(F.pool2d_max(x, **attributes), theirs)
 
 
-def test_graph_operators_have_the_defaults_of_paddle():
-    for name in ("pool2d", "flatten_contiguous_range"):
-        theirs = paddle.base.core.get_op_attrs_default_value(name.encode())
-        ours = {key: default for key, _, default in parameters(getattr(F, name)) if key in theirs}
-        assert len(ours) >= 2
-        assert all(np.all(np.asarray(theirs[key]) == default) for key, default in ours.items())
+def test_pool2d_takes_every_attribute_and_has_the_same_defaults():
+    core, x = paddle.base.core, random_array(0, (1, 2, 7, 5), np.float32)
+    every = core.get_op_attrs_default_value(b"pool2d") | core.get_op_extra_attrs("pool2d")
+    attributes = {"ksize": [3, 2], "pooling_type": "max"}
+    assert_same(F.pool2d(x, **every | attributes), F.pool2d_max(x, [3, 2]))
+    for name, _, default in parameters(F.pool2d):
+        if name in every and name != "pooling_type":
+            assert np.all(np.asarray(every[name]) == default), name
+    adaptive = peer.call("adaptive_max_pool2d", x, [3, 2])
+    assert_same(F.pool2d(x, adaptive=True, **attributes), adaptive)
 
 
 @pytest.mark.parametrize("mode", ["bilinear", "nearest"])

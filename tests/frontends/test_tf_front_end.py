@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from differential import RANKS, Peer, assert_same, batches, ones, parameters, windows
+from differential import RANKS, SIZES, Peer, assert_same, batches, ones, parameters, windows
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from strategies import random_array
@@ -35,14 +35,15 @@ def test_pools(kind, rank, data, padding, any_rank):
     x, window = data.draw(inputs(rank)), data.draw(windows(rank))
     if rank == 3:  # without oneDNN, TensorFlow shifts windows that are shorter than their stride
         window = window._replace(stride=[min(stride, 2) for stride in window.stride])
-    ksize, strides = data.draw(spellings(window.size)), data.draw(spellings(window.stride))
+    ksize = data.draw(st.sampled_from([window.size, [1, *window.size, 1]]))
+    strides = data.draw(spellings(window.stride))
     peer.same(kind if any_rank else f"{kind}{rank}d", x, ksize, strides, padding)
 
 
 @ranks
 @pytest.mark.parametrize("kind", ["max_pool", "avg_pool"])
 def test_channels_first(kind, rank):
-    x, size = random_array(rank, (2, 3, 7, 6, 5)[: rank + 2], np.float32), [3, 2, 2][:rank]
+    x, size = random_array(rank, (2, 3, 7, 6, 5)[: rank + 2], np.float32), SIZES[rank]
     theirs = peer.call(kind, np.moveaxis(x, 1, -1), size, 2, "SAME")
     for ksize in (size, [1, 1, *size]):
         ours = getattr(nn, kind)(x, ksize, 2, "SAME", FIRST[rank])

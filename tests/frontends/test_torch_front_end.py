@@ -27,7 +27,7 @@ torch = pytest.importorskip("torch")
 peer = Peer(
     F,
     [torch.nn.functional, torch],
-    lambda x: torch.from_numpy(np.ascontiguousarray(x)),
+    lambda x: torch.from_numpy(x.copy()),
     (RuntimeError, ValueError, TypeError, IndexError, ZeroDivisionError),
 )
 ranks = pytest.mark.parametrize("rank", RANKS)
@@ -212,11 +212,7 @@ def test_corners_are_not_aligned_by_default():
 
 @given(st.lists(st.integers(0, 3), max_size=4), st.integers(-5, 4), st.integers(-5, 4))
 def test_flatten(shape, start_dim, end_dim):
-    x = random_array(0, shape, np.float32)
-    if not shape:  # the conversion to a tensor would add an axis
-        assert F.flatten(x).shape == torch.flatten(torch.tensor(1.0)).shape
-    else:
-        peer.same_or_refused("flatten", x, start_dim, end_dim)
+    peer.same_or_refused("flatten", random_array(0, shape, np.float32), start_dim, end_dim)
 
 
 IMAGE, INDICES, GRID = ones(1, 2, 4, 4), np.zeros((1, 2, 4, 4), np.int64), ones(1, 3, 3, 2)
