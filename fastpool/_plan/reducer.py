@@ -35,7 +35,8 @@ def choose_reducer(
         counts = pooling.operation == "mean"
         reducer = reducers.Skipping(reducer.accumulator, reducer, skips_nan, masked, counts)
     if pooling.fill is not None:
-        reducer = reducers.Filling(reducer.accumulator, reducer, register_dtype(source))
+        huge = (window_volume(pooling) or 0) > 2**24
+        reducer = reducers.Filling(reducer.accumulator, reducer, register_dtype(source), huge)
     return reducer
 
 

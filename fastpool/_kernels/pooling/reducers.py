@@ -312,6 +312,13 @@ class Skipping(Wrapper):
 class Filling(Wrapper):
     """Completes each partial window with a constant, which takes part in the result."""
 
+    source: np.dtype  # the register dtype of the fill
+    huge: bool  # float32 cannot count a window's cells
+
+    @property
+    def divisor(self) -> np.dtype:
+        return FLOAT64 if self.huge else self.inner.divisor
+
     def identity(self, lanes: int) -> State:
         return self.inner.identity(lanes)
 
@@ -327,14 +334,13 @@ class Filling(Wrapper):
     def widen(self, state: State) -> State:
         return self.inner.widen(state)
 
-    source: np.dtype  # the register dtype of the fill
-
     def finish(self, state: State, divisor: Vector, constants: Constants) -> State:
         bits = constants.fill.view(FLOAT64) if self.source.kind == "f" else constants.fill
         fill = simd.full(bits, self.source, divisor.lanes)
         masked = simd.full(0, bool, divisor.lanes)
         volume = simd.full(constants.volume, divisor.dtype, divisor.lanes)
         extra = self.inner.repeat(self.lift(Cells(fill, masked, None), constants), volume - divisor)
+        volume = volume.astype(self.inner.divisor)
         return self.inner.finish(self.combine(state, extra), volume, constants)
 
 
