@@ -2,6 +2,7 @@
 
 from . import grad
 from ._affine_grid import affine_grid
+from ._blocks import block_reduce
 from ._kernels.runtime import get_num_threads, set_num_threads
 from ._pooling import (
     adaptive_avg_pool,
@@ -24,6 +25,7 @@ __all__ = [
     "adaptive_max_pool",
     "affine_grid",
     "avg_pool",
+    "block_reduce",
     "get_num_threads",
     "global_avg_pool",
     "global_max_pool",

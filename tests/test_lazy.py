@@ -1,0 +1,181 @@
+"""A dask array gives a lazy result that equals the one in memory, however it is chunked."""
+
+import subprocess
+import sys
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from dask.distributed import Client, LocalCluster
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from strategies import random_array, seeds, sliding_cases
+
+import fastpool as fp
+
+# Sizes too long to unroll share their kernels, so that these draws compile little.
+CASES = st.sampled_from([(7,), (6, 7)]).flatmap(sliding_cases)
+
+
+@st.composite
+def chunkings(draw, shape):
+    """Draw uneven chunks, some of them empty or shorter than a window."""
+    cuts = [sorted(draw(st.lists(st.integers(0, n), max_size=3 if n > 5 else 1))) for n in shape]
+    return tuple(tuple(np.diff([0, *c, n]).tolist()) for c, n in zip(cuts, shape, strict=True))
+
+
+def assert_lazy_equal(lazy, want):
+    assert isinstance(lazy, da.Array)
+    assert (lazy.shape, lazy.dtype, type(lazy._meta)) == (want.shape, want.dtype, type(want))
+    last = lazy.blocks[(-1,) * lazy.ndim]
+    got, corner = dask.compute(lazy, last, scheduler="synchronous")
+    assert (got.dtype, corner.shape) == (want.dtype, last.shape)
+    assert_array_equal(np.ma.getmaskarray(got), np.ma.getmaskarray(want))
+    if want.dtype.kind == "f":
+        assert_allclose(np.ma.filled(got, 0), np.ma.filled(want, 0), rtol=1e-6, strict=True)
+    else:
+        assert_array_equal(np.ma.filled(got, 0), np.ma.filled(want, 0), strict=True)
+
+
+def check(function, x, chunks, *arguments, **keywords):
+    got = function(da.from_array(x, chunks), *arguments, **keywords)
+    want = function(x, *arguments, **keywords)
+    for pair in zip(got, want, strict=True) if isinstance(want, tuple) else [(got, want)]:
+        assert_lazy_equal(*pair)
+
+
+def unreadable(shape, chunks):
+    """Give an array that fails the test if anything computes it."""
+
+    def fail(block):
+        raise AssertionError("the array was loaded")
+
+    return da.zeros(shape, chunks=chunks, dtype="f4").map_blocks(fail, meta=np.empty(0, "f4"))
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype", "keywords"),
+    [(fp.max_pool, "f4", {"return_indices": True}), (fp.min_pool, "u1", {}),
+     (fp.avg_pool, "f4", {}), (fp.avg_pool, "f4", {"count_padding": True}),
+     (fp.avg_pool, "f4", {"skipna": True, "min_count": 5}), (fp.sum_pool, "u1", {}),
+     (fp.lp_pool, "f4", {}), (fp.mode_pool, "i8", {})],
+)  # fmt: skip
+@settings(max_examples=15)
+@given(case=CASES, seed=seeds, data=st.data())
+def test_sliding_windows(function, dtype, keywords, case, seed, data):
+    x, chunks = case.array(seed, dtype, special=seed % 2), data.draw(chunkings(case.shape))
+    check(function, x, chunks, case.size, **case.attributes, **keywords)
+
+
+@settings(max_examples=15)
+@given(CASES, seeds, st.data())
+def test_masked_chunks(case, seed, data):
+    x = np.ma.masked_array(case.array(seed, "u1"), ~case.array(seed + 1, bool))
+    check(fp.avg_pool, x, data.draw(chunkings(case.shape)), case.size, **case.attributes)
+
+
+def test_masked_chunks_with_indices():
+    x = np.ma.masked_less(random_array(0, (20, 30), "f4"), 4.5)
+    check(fp.max_pool, x, (7, 4), 6, padding=2, return_indices=True)
+
+
+def test_chunks_of_padding_alone_and_of_single_cells():
+    x = random_array(0, (5, 9), "f4")
+    check(fp.max_pool, x, 1, 6, stride=1, padding=[(20, 0), (0, 20)], return_indices=True)
+
+
+@pytest.mark.parametrize(
+    ("func", "keywords"), [(np.sum, None), (np.sum, {"dtype": "u2"}), (np.percentile, {"q": 30})]
+)
+@settings(max_examples=15)
+@given(shape=st.lists(st.integers(1, 30), min_size=1, max_size=3), data=st.data())
+def test_block_reduce(func, keywords, shape, data):
+    sizes = tuple(data.draw(st.integers(6, 9)) for _ in shape)
+    x, chunks = random_array(0, shape, "u1"), data.draw(chunkings(shape))
+    check(fp.block_reduce, x, chunks, sizes, func, 3, keywords)
+
+
+def test_block_reduce_of_masked_chunks_with_a_callable():
+    x = np.ma.masked_less(random_array(0, (20, 31), "f8"), 3)
+    check(fp.block_reduce, x, (7, 4), (2, 3), np.median)
+
+
+def test_adaptive_and_global_pools_of_whole_planes():
+    x = random_array(0, (3, 4, 9, 10), "f4")
+    check(fp.global_avg_pool, x, (2, 3, -1, -1))
+    check(fp.adaptive_max_pool, x, (2, 3, -1, -1), (4, 3), return_indices=True)
+
+
+def test_empty_batch():
+    check(fp.avg_pool, np.empty((0, 20), "f4"), 5, (7,))
+    check(fp.block_reduce, np.empty((0, 20), "f4"), 5, 7)
+
+
+def test_nothing_is_computed_and_chunks_are_kept():
+    x = unreadable((10**6, 10**6), (10**5, 4 * 10**5))
+    assert fp.max_pool(x, 25, stride=1, padding="same").chunks == x.chunks
+    assert fp.block_reduce(x, 10, np.median).chunksize == (10**4, 4 * 10**4)
+
+
+def test_an_output_chunk_reads_only_its_own_input():
+    x = da.concatenate([da.ones(14, dtype="f4"), unreadable(14, 7)])
+    assert fp.avg_pool(x, 7)[:2].compute().tolist() == [1, 1]
+
+
+def test_names_tell_calls_apart():
+    x = unreadable(20, 5)
+    calls = [
+        lambda: fp.max_pool(x, 2),
+        lambda: fp.max_pool(x + 1, 2),
+        lambda: fp.max_pool(x, 2, skipna=True),
+        lambda: fp.max_pool(x, 2, padding=(1,)),
+        lambda: fp.block_reduce(x, 3, np.std),
+        lambda: fp.block_reduce(x, 3, np.var),
+        lambda: fp.block_reduce(x, 3, np.var, 1),
+    ]
+    names = [call().name for call in calls]
+    assert len(set(names)) == len(calls)
+    assert names == [call().name for call in calls]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [(lambda x: fp.max_pool(x, 2, out=np.empty((4, 4), "f4")), TypeError, "cannot stay lazy"),
+     (lambda x: fp.global_avg_pool(x, axis=1), ValueError, r"rechunk\({1: -1}\)"),
+     (lambda x: fp.adaptive_max_pool(x, 3), ValueError, "cannot stay lazy"),
+     (lambda x: fp.max_unpool(x, x, 16), TypeError, "cannot stay lazy"),
+     (lambda x: fp.block_reduce(x, 2, np.sum, 0, {"keepdims": True}), ValueError, "stay lazy"),
+     (lambda x: fp.max_pool(x[x > 0], 2), ValueError, "compute_chunk_sizes"),
+     (lambda x: fp.block_reduce(dask.delayed(x)), TypeError, "image is a lazy Delayed"),
+     (lambda x: fp.max_pool(x, 9), ValueError, "does not fit"),
+     (lambda x: fp.max_pool(x.astype(complex), 2), TypeError, "complex128")],
+)  # fmt: skip
+def test_refusals_come_before_anything_is_loaded(call, error, message):
+    with pytest.raises(error, match=message):
+        call(unreadable((8, 8), 4))
+
+
+def test_on_a_cluster_of_processes():
+    x = random_array(0, (50, 60), "f4", special=True)
+
+    def calls(x):
+        values, indices = fp.max_pool(x, 7, stride=6, padding=3, return_indices=True)
+        return values, indices, fp.block_reduce(x, 7, lambda cells, axis: (cells > 0).sum(axis))
+
+    want = calls(x)
+    local = {"host": "127.0.0.1", "dashboard_address": None}
+    local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=2, **local) as cluster, Client(cluster):
+        got = dask.compute(*calls(da.from_array(x, (13, 17))))
+    for pair in zip(got, want, strict=True):
+        assert_array_equal(*pair, strict=True)
+
+
+def test_dask_is_not_imported_for_arrays_in_memory():
+    script = (
+        "import sys, numpy, fastpool; fastpool.block_reduce([1, 2], 2, numpy.median); "
+        "print('dask' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
