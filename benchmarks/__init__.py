@@ -1,0 +1,1 @@
+"""fastpool's benchmarks. See docs/benchmarks.md."""

@@ -1,0 +1,65 @@
+"""A workload as a call of fastpool, with everything else done beforehand."""
+
+import importlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import fastpool
+
+from .inputs import Array, Inputs
+from .spelling import SPELLINGS, native, require
+from .workload import Workload
+
+
+def as_arrays(result: Any) -> list[Array]:
+    return [np.asarray(each) for each in (result if isinstance(result, tuple) else [result])]
+
+
+def channels_last(x: Array) -> Array:
+    return np.moveaxis(x, 1, -1)
+
+
+def from_channels_last(result: Any) -> list[Array]:
+    return [np.moveaxis(each, -1, 1) for each in as_arrays(result)]
+
+
+class Call(NamedTuple):
+    """Only `run` is timed. `read` turns its result into (N, C, *spatial) arrays, for checking."""
+
+    run: Callable[[], Any]
+    read: Callable[[Any], list[Array]] = as_arrays
+
+    def results(self) -> list[Array]:
+        return self.read(self.run())
+
+
+def fastpool_call(workload: Workload, inputs: Inputs) -> Call:
+    if workload.passes != "forward":
+        return Call(_gradient(workload, inputs))
+    name, arguments = SPELLINGS[workload.api](workload)
+    module = importlib.import_module(f"fastpool.{workload.api}".removesuffix(".native"))
+    function = partial(module.run, name) if workload.api == "onnx" else getattr(module, name)
+    if workload.api == "tf" and workload.layout == "last":
+        return Call(partial(function, channels_last(inputs.x), **arguments), from_channels_last)
+    return Call(partial(function, *inputs.operands, **arguments))
+
+
+def _gradient(workload: Workload, inputs: Inputs) -> Callable[[], Any]:
+    name, arguments = native(workload)
+    require(workload.api == "native" and hasattr(fastpool.grad, name))
+    forward = partial(getattr(fastpool, name), *inputs.operands, **arguments)
+    backward = partial(getattr(fastpool.grad, name), inputs.upstream, *inputs.operands, **arguments)
+    keeps_indices = name.endswith(("max_pool", "min_pool"))
+
+    def run_forward() -> dict[str, Array]:
+        if keeps_indices:
+            return {"indices": forward(return_indices=True)[1]}
+        forward()
+        return {}
+
+    if workload.passes == "backward":
+        return partial(backward, **run_forward())
+    return lambda: backward(**run_forward())

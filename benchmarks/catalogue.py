@@ -1,0 +1,109 @@
+"""The named workloads of the race and of asv. Each line can be given to the race as it stands."""
+
+from dataclasses import replace
+
+from .workload import Workload, parse
+
+_STEM = "size=3 stride=2 padding=1"
+_FRAME = "grid_sample shape=1,3,720,1280"
+_FEATURES = "grid_sample shape=1,64,128,128"
+_PHOTOGRAPH = "shape=1,3,1080,1920 layout=last"
+
+_DESCRIPTIONS = {
+    # What networks spend their time on, in float32.
+    "core": f"""
+        resnet-stem        max_pool shape=1,64,112,112 {_STEM}
+        resnet-stem-batch  max_pool shape=32,64,112,112 {_STEM}
+        resnet-stem-last   max_pool shape=1,64,112,112 {_STEM} layout=last
+        vgg                max_pool shape=1,128,112,112 size=2
+        squeezenet-ceil    max_pool shape=1,256,27,27 size=3 stride=2 ceil_mode=true
+        yolo-sppf          max_pool shape=1,256,20,20 size=5 stride=1 padding=2
+        centernet-peaks    max_pool shape=1,80,128,128 size=3 stride=1 padding=1
+        inception-avg      avg_pool shape=1,288,35,35 size=3 stride=1 padding=1
+        densenet-avg-last  avg_pool shape=4,128,56,56 size=2 layout=last
+        global-avg         adaptive_avg_pool shape=8,2048,7,7 output=1
+        audio-max-1d       max_pool shape=4,128,4000 size=4
+        ecg-avg-1d         avg_pool shape=16,64,1250 {_STEM} count_padding=true
+        unet-3d            max_pool shape=1,32,64,64,64 size=2
+        video-avg-3d       avg_pool shape=1,64,16,56,56 {_STEM} count_padding=true
+        warp-frame         {_FRAME}
+        warp-features      {_FEATURES} padding_mode=border align_corners=true
+        warp-features-last {_FEATURES} layout=last
+        deformable         grid_sample shape=8,32,80,80 output=300,4 points=random
+    """,
+    # The remaining reducers, attributes and dtypes.
+    "pool": f"""
+        segnet-indices     max_pool shape=1,64,180,240 size=2 indices=true
+        indices-last       max_pool shape=4,64,112,112 {_STEM} indices=true layout=last
+        dilated            max_pool shape=1,64,96,96 size=3 stride=1 padding=1 dilation=2
+        ocr-3x2            avg_pool shape=6,384,3,80 size=3,2
+        stride-3           max_pool shape=120,3,128,128 size=2 stride=3
+        l2                 lp_pool shape=1,64,112,112 size=3 stride=2
+        psp-adaptive       adaptive_avg_pool shape=1,512,64,64 output=6
+        patchcore-1d       adaptive_avg_pool shape=784,1,4608 output=1024
+        global-max-1d      adaptive_max_pool shape=8,512,508 output=1
+        stem-uint8-last    max_pool shape=4,64,112,112 {_STEM} dtype=uint8 layout=last
+        stem-float16       max_pool shape=1,64,112,112 {_STEM} dtype=float16
+        avg-float64        avg_pool shape=1,32,128,128 size=2 dtype=float64
+    """,
+    # The remaining modes, ranks and dtypes of a normalised grid.
+    "sample": f"""
+        warp-frame-last    {_FRAME} layout=last
+        warp-frame-uint8   {_FRAME} layout=last dtype=uint8
+        warp-grey          grid_sample shape=1,1,1024,1024
+        warp-nearest       grid_sample shape=1,8,512,512 mode=nearest
+        warp-cubic-reflect grid_sample shape=1,3,512,512 mode=cubic padding_mode=reflection
+        descriptors        grid_sample shape=1,256,60,80 output=1,1024 points=random \
+                               align_corners=true
+        raft-lookup        grid_sample shape=7040,1,27,64 output=9,9 align_corners=true
+        voxelmorph         grid_sample shape=1,1,96,112,128 align_corners=true
+        liveportrait       grid_sample shape=1,32,16,64,64
+    """,
+    # A single large plane, often under a large window.
+    "image": f"""
+        superpoint-nms     max_pool shape=1,1,480,640 size=9 stride=1 padding=4
+        spectrogram-peaks  max_pool shape=1,1,513,969 size=21 stride=1 padding=10 dtype=float64
+        dilate-uint8       max_pool shape=1,1,1080,1920 size=7 stride=1 padding=3 dtype=uint8
+        box-blur           avg_pool shape=1,1,720,1280 size=15 stride=1 padding=7 \
+                               count_padding=true
+        halve-rgb          avg_pool {_PHOTOGRAPH} size=2
+        raster-tenth       avg_pool shape=1,1,4000,4000 size=10
+    """,
+    # So little data that only the call is timed.
+    "tiny": """
+        tiny-call          max_pool shape=1,4,8,8 size=2 api=torch against=torch
+        tiny-sample        grid_sample shape=1,2,8,8 api=torch against=torch
+    """,
+    # Sampling in pixel coordinates.
+    "pixels": f"""
+        remap-photograph   sample {_PHOTOGRAPH} dtype=uint8 against=opencv
+        rotate-image       warp_affine shape=1,1,1080,1920 against=opencv
+        warp-volume        warp shape=1,1,128,160,160 padding_mode=border against=scipy
+    """,
+    # What image libraries are used for.
+    "blocks": f"""
+        blocks-rgb         block_reduce {_PHOTOGRAPH} dtype=uint8 size=2 against=scikit-image
+        blocks-scan        block_reduce shape=1,1,256,256,128 layout=fortran dtype=int16 size=2 \
+                               func=max against=scikit-image
+        blocks-nanmean     block_reduce shape=1,1,2000,2000 size=4 func=nanmean against=scikit-image
+        halve-uint8        avg_pool {_PHOTOGRAPH} dtype=uint8 size=2 against=opencv
+        minimum-25x25      min_pool shape=1,1,1080,1920 size=25 stride=1 padding=12 against=scipy
+    """,
+}
+
+
+def _read(table: str) -> list[Workload]:
+    rows = map(str.split, table.strip().splitlines())
+    return [replace(parse(words), name=name) for name, *words in rows]
+
+
+GROUPS = {group: _read(table) for group, table in _DESCRIPTIONS.items()}
+GROUPS["gradients"] = [
+    replace(each, passes="both", name=f"{each.name}-both") for each in GROUPS["core"]
+]
+GROUPS["gradients-backward"] = [
+    replace(each, passes="backward", name=f"{each.name}-backward")
+    for each in GROUPS["core"]
+    if each.operation in ("avg_pool", "grid_sample")
+]
+WORKLOADS = {workload.name: workload for group in GROUPS.values() for workload in group}

@@ -1,0 +1,1 @@
+"""Races fastpool against the installed peers: ``python -m benchmarks.race --help``."""

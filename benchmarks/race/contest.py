@@ -1,0 +1,91 @@
+"""Checks and times every library on one workload."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..calls import Call, fastpool_call
+from ..inputs import Array, Inputs, make_inputs
+from ..timing import median_seconds
+from ..workload import Workload
+from .check import WrongResult, agrees
+from .floor import prepare_floor
+from .peers import PEERS
+
+_PAUSE = 0.03  # lets the last library's workers stop spinning
+_OUT_OF_REACH = 8  # a peer this many times slower than the fastest gets one round only
+
+
+@dataclass(frozen=True)
+class Outcome:
+    workload: Workload
+    seconds: dict[str, float]  # by peer, and of "fastpool" and "floor"
+    differing: list[str]  # peers that gave another result, and were not timed
+    checked: bool
+
+    @property
+    def fastest_peer(self) -> str | None:
+        return min(PEERS.keys() & self.seconds.keys(), key=self.seconds.__getitem__, default=None)
+
+    @property
+    def speedup(self) -> float | None:
+        return self.speedup_over(self.fastest_peer)
+
+    def speedup_over(self, peer: str | None) -> float | None:
+        return self.seconds[peer] / self.seconds["fastpool"] if peer in self.seconds else None
+
+
+def race(workload: Workload, peers: Sequence[str], threads: int, rounds: int) -> Outcome:
+    inputs = make_inputs(workload)
+    ours = fastpool_call(workload, inputs)
+    found, expected = ours.results(), _expected(workload, inputs, peers, threads)
+    if expected and not agrees(workload, found, expected, lenient=False):
+        raise WrongResult(f"fastpool's result is wrong for: {workload.describe()}")
+    runs, differing = {}, []
+    for name in peers:
+        if attempt := _attempt(name, workload, inputs, threads):
+            if agrees(workload, attempt[1], expected or found, lenient=True):
+                runs[name] = attempt[0].run
+            else:
+                differing.append(name)
+    runs["fastpool"] = ours.run
+    runs["floor"] = prepare_floor([each for each in inputs if each is not None], found, threads)
+    return Outcome(workload, _take_turns(runs, rounds), differing, bool(expected))
+
+
+def _attempt(
+    peer: str, workload: Workload, inputs: Inputs, threads: int
+) -> tuple[Call, list[Array]] | None:
+    try:
+        call = PEERS[peer].prepare(workload, inputs, threads)
+        return call, call.results()
+    except Exception:  # each library has its own exception for a call that it lacks
+        return None
+
+
+def _expected(
+    workload: Workload, inputs: Inputs, peers: Sequence[str], threads: int
+) -> list[Array]:
+    """Ask the first reference that can answer, in a dtype that they all have."""
+    if workload.dtype not in ("float32", "float64") and workload.operation != "block_reduce":
+        workload = replace(workload, dtype="float32")
+        inputs = Inputs(*(each if each is None else each.astype(np.float32) for each in inputs))
+    for name in peers:
+        if PEERS[name].is_reference and (attempt := _attempt(name, workload, inputs, threads)):
+            return attempt[1]
+    return []
+
+
+def _take_turns(runs: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Alternate between the libraries, so that a noisy moment does not fall on one alone."""
+    best = dict.fromkeys(runs, math.inf)
+    for _ in range(rounds):
+        fastest = min((best[name] for name in runs if name in PEERS), default=math.inf)
+        for name, run in runs.items():
+            if name not in PEERS or best[name] <= _OUT_OF_REACH * fastest:
+                time.sleep(_PAUSE)
+                best[name] = min(best[name], median_seconds(run))
+    return best

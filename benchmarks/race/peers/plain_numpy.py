@@ -1,0 +1,41 @@
+"""Pooling as a careful NumPy user writes it: shifted slices, folded one axis at a time."""
+
+from functools import partial, reduce
+
+import numpy as np
+
+from ...calls import Call
+from ...inputs import Array, Inputs
+from ...spelling import require
+from ...workload import SLIDING, Workload
+
+
+def prepare(workload: Workload, inputs: Inputs, threads: int) -> Call:
+    require(workload.passes == "forward" and not (workload.indices or workload.ceil_mode))
+    x, operation = inputs.x, workload.operation
+    if workload.is_global:
+        method = x.max if "max" in operation else x.mean
+        return Call(partial(method, tuple(range(2, x.ndim)), keepdims=True))
+    require(operation in SLIDING)
+    if operation in ("max_pool", "min_pool"):
+        limits = np.finfo(x.dtype) if x.dtype.kind == "f" else np.iinfo(x.dtype)
+        if operation == "max_pool":
+            return Call(partial(_fold, workload, x, np.maximum, limits.min))
+        return Call(partial(_fold, workload, x, np.minimum, limits.max))
+    require(x.dtype.kind == "f")
+    if operation == "lp_pool":
+        return Call(lambda: np.sqrt(_fold(workload, x * x, np.add, 0)))
+    ones = np.ones((1, 1, *workload.spatial), x.dtype)
+    counts = _fold(workload, ones, np.add, int(workload.count_padding))
+    return Call(lambda: _fold(workload, x, np.add, 0) / counts)
+
+
+def _fold(workload: Workload, x: Array, combine: np.ufunc, fill: float) -> Array:
+    if any(padding := workload.each("padding")):
+        x = np.pad(x, [(each, each) for each in (0, 0, *padding)], constant_values=fill)
+    windows = zip(*map(workload.each, ("size", "stride", "dilation")), strict=True)
+    for axis, (size, stride, dilation) in enumerate(windows, 2):
+        starts = x.shape[axis] - (size - 1) * dilation
+        taps = [slice(tap * dilation, tap * dilation + starts, stride) for tap in range(size)]
+        x = reduce(combine, [x[(*[slice(None)] * axis, tap)] for tap in taps])
+    return x

@@ -1,0 +1,24 @@
+"""PyTorch, on tensors that share the arrays' memory."""
+
+from functools import partial
+
+from ... import spelling
+from ...calls import Call
+from ...inputs import Inputs
+from ...workload import Workload
+
+
+def prepare(workload: Workload, inputs: Inputs, threads: int) -> Call:
+    import torch
+
+    torch.set_num_threads(threads)
+    name, arguments = spelling.torch(workload)
+    differentiates = workload.passes != "forward"
+    tensors = [torch.from_numpy(each).requires_grad_(differentiates) for each in inputs.operands]
+    forward = partial(getattr(torch.nn.functional, name), *tensors, **arguments)
+    if not differentiates:
+        return Call(forward)
+    upstream = torch.from_numpy(inputs.upstream)
+    if workload.passes == "backward":
+        return Call(partial(torch.autograd.grad, forward(), tensors, upstream, retain_graph=True))
+    return Call(lambda: torch.autograd.grad(forward(), tensors, upstream))

@@ -1,0 +1,152 @@
+"""How each API spells a workload. A front end and its framework share one spelling."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .workload import ADAPTIVE, IN_PIXELS, SLIDING, Unsupported, Workload
+
+Spelling = tuple[str, dict[str, Any]]  # a function's name and its keyword arguments
+
+_TWO_AXIS_MODES = {"linear": "bilinear", "nearest": "nearest", "cubic": "bicubic"}
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise Unsupported
+
+
+def _window(workload: Workload, **names: str) -> dict[str, Any]:
+    return {name: workload.each(key) for key, name in names.items()}
+
+
+def _grid(workload: Workload, mode: str) -> dict[str, Any]:
+    return {
+        "mode": mode,
+        "padding_mode": workload.padding_mode,
+        "align_corners": workload.align_corners,
+    }
+
+
+def _undilated(workload: Workload) -> bool:
+    return set(workload.each("dilation")) == {1}
+
+
+def _unpadded(workload: Workload) -> bool:
+    return not any(workload.each("padding"))
+
+
+def native(workload: Workload) -> Spelling:
+    operation = workload.operation
+    if operation == "grid_sample":
+        return operation, _grid(workload, workload.mode)
+    if operation in IN_PIXELS:
+        padding_mode = workload.padding_mode.replace("zeros", "constant")
+        arguments = {"mode": workload.mode, "padding_mode": padding_mode}
+        if operation == "warp_affine":
+            arguments["output_size"] = workload.each("output")
+        return operation, arguments
+    if operation == "block_reduce":
+        blocks = (1, 1, *workload.each("size"))
+        return operation, {"block_size": blocks, "func": getattr(np, workload.func)}
+    arguments = {"return_indices": True} if workload.indices else {}
+    if workload.is_global:
+        return operation.replace("adaptive", "global"), arguments
+    if operation in ADAPTIVE:
+        return operation, arguments | _window(workload, output="output_size")
+    arguments |= {key: workload.each(key) for key in ("size", "stride", "padding", "dilation")}
+    arguments["ceil_mode"] = workload.ceil_mode
+    if operation == "avg_pool":
+        arguments["count_padding"] = workload.count_padding
+        if np.dtype(workload.dtype).kind != "f":
+            arguments["dtype"] = np.dtype(workload.dtype)
+    return operation, arguments
+
+
+def _functional(workload: Workload, indices: str, counting: dict[str, bool]) -> Spelling:
+    """What torch and Paddle have in common."""
+    operation = workload.operation
+    if operation == "grid_sample":
+        require(workload.rank == 2 or (workload.rank == 3 and workload.mode != "cubic"))
+        return operation, _grid(workload, _TWO_AXIS_MODES[workload.mode])
+    require(operation in (*SLIDING, *ADAPTIVE) and operation != "min_pool" and workload.rank <= 3)
+    arguments: dict[str, Any] = {indices: True} if workload.indices else {}
+    if operation in ADAPTIVE:
+        arguments |= _window(workload, output="output_size")
+    else:
+        arguments |= _window(workload, size="kernel_size", stride="stride")
+        arguments["ceil_mode"] = workload.ceil_mode
+    if not _unpadded(workload):
+        arguments["padding"] = workload.each("padding")
+    if operation == "avg_pool":
+        arguments |= counting
+    if operation == "lp_pool":
+        arguments["norm_type"] = 2
+    if workload.rank == 1:
+        arguments = {k: v[0] if isinstance(v, tuple) else v for k, v in arguments.items()}
+    return f"{operation}{workload.rank}d", arguments
+
+
+def torch(workload: Workload) -> Spelling:
+    counting = {"count_include_pad": workload.count_padding}
+    name, arguments = _functional(workload, "return_indices", counting)
+    require(workload.operation != "lp_pool" or _unpadded(workload))
+    if not _undilated(workload):
+        require(workload.operation == "max_pool")
+        arguments["dilation"] = workload.each("dilation")
+    return name, arguments
+
+
+def paddle(workload: Workload) -> Spelling:
+    name, arguments = _functional(
+        workload, "return_mask", {"exclusive": not workload.count_padding}
+    )
+    require(_undilated(workload) and name != "lp_pool3d" and workload.mode != "cubic")
+    return name, arguments
+
+
+def onnx(workload: Workload) -> Spelling:
+    require(not workload.indices)  # ONNX counts them over the whole tensor: another result
+    if workload.operation == "grid_sample":
+        aligned = {"align_corners": int(workload.align_corners)}
+        return "GridSample", _grid(workload, workload.mode) | aligned
+    if workload.is_global:
+        return "GlobalMaxPool" if "max" in workload.operation else "GlobalAveragePool", {}
+    operators = {
+        "max_pool": ("MaxPool", {}),
+        "avg_pool": ("AveragePool", {"count_include_pad": int(workload.count_padding)}),
+        "lp_pool": ("LpPool", {"p": 2}),
+    }
+    require(workload.operation in operators)
+    name, own = operators[workload.operation]
+    attributes = _window(workload, size="kernel_shape", stride="strides")
+    attributes |= {"pads": workload.each("padding") * 2, "ceil_mode": int(workload.ceil_mode)}
+    if not _undilated(workload):
+        attributes["dilations"] = workload.each("dilation")
+    return name, attributes | own
+
+
+def tf(workload: Workload) -> Spelling:
+    require(workload.operation in ("max_pool", "avg_pool") and workload.rank <= 3)
+    require(_undilated(workload) and not (workload.ceil_mode or workload.indices))
+    if not _unpadded(workload):
+        require(not workload.count_padding)
+        window = map(workload.each, ("size", "stride", "padding"))
+        for length, size, stride, padding in zip(workload.spatial, *window, strict=True):
+            require(2 * padding == size - 1 - (length - 1) % stride)  # what "SAME" would add
+    spatial = "DHW"[-workload.rank :]
+    return workload.operation, {
+        **_window(workload, size="ksize", stride="strides"),
+        "padding": "VALID" if _unpadded(workload) else "SAME",
+        "data_format": f"N{spatial}C" if workload.layout == "last" else f"NC{spatial}",
+    }
+
+
+SPELLINGS: dict[str, Callable[[Workload], Spelling]] = {
+    "native": native,
+    "torch": torch,
+    "onnx": onnx,
+    "tf": tf,
+    "paddle": paddle,
+}
