@@ -13,10 +13,9 @@ from .._kernels.pooling.parts import Parts
 from .._kernels.pooling.walk import Job
 from .._kernels.records import Tables, float_bits, heap_bytes, pack
 from .._kernels.runtime import Launch
-from .._kernels.simd import VECTOR_BYTES
-from .._window import Adaptive
+from .._kernels.simd import BOOL, VECTOR_BYTES
 from .description import Pooling
-from .loops import LOOPS, Channels, Modes, Overlapping, Wide, nominal_taps
+from .loops import choose_loop
 from .memory import (
     allocator,
     can_write_into,
@@ -27,9 +26,8 @@ from .memory import (
     memory_order,
 )
 from .reducer import choose_reducer, constants_of
-from .view import ABSENT, View, collapse
+from .view import collapse
 
-_FLOAT32_TERMS = 128  # the longest run of additions that stays within 1e-5
 _CYCLES, _BYTES = 4e9, 8e10  # that one core gets through in a second
 
 
@@ -94,7 +92,7 @@ class PoolingPlan:
         direct = out is not None and can_write_into(out, steps, [data])
         values = out if direct and out is not None else self.new_values()
         indices = self.new_indices() if self.new_indices else values
-        mask = allocator(self.shape, np.dtype(bool), self.order)() if self.masked else values
+        mask = allocator(self.shape, BOOL, self.order)() if self.masked else values
         if not self.empty:
             data = dense(data, self.order) if self.copies else data
             job, launch, _ = self.program
@@ -110,52 +108,28 @@ class PoolingPlan:
 
     @functools.cached_property
     def program(self) -> tuple[Array, Launch, Tables]:
-        pooling, tables = self.pooling, Tables()
-        view = collapse(pooling, self.source_shape, self.steps, self.order)
+        pooling, source, tables = self.pooling, check_dtype("x", self.source), Tables()
         index_range = math.prod(self.source_shape[axis] for axis in pooling.indexed or ())
-        reducer_for = functools.partial(
-            choose_reducer, pooling, check_dtype("x", self.source), self.masked, index_range
+        loop = choose_loop(
+            collapse(pooling, self.source_shape, self.steps, self.order),
+            functools.partial(choose_reducer, pooling, source, self.masked, index_range),
         )
-
-        def price(choice: tuple[Any, View]) -> float:
-            loop, view = choice
-            cost = loop.cost(view, reducer_for(_has_long_sums(loop, view)).accumulator)
-            return cost / view.channels
-
-        choices = [(loop, view) for loop in LOOPS]
-        if pooling.operation == "mode":
-            choices = [(Modes, view)]
-        elif _too_wide_for_lines(view):
-            turned = view.with_channels_as_columns()
-            choices = [(Channels, view), (Overlapping, turned)]
-        loop, view = choice = min(choices, key=price)
-        reducer = reducer_for(_has_long_sums(loop, view))
-        indices = pooling.index_dtype if reducer.indexed else None
+        indices = pooling.index_dtype if loop.reducer.indexed else None
         parts = Parts(
-            reducer,
+            loop.reducer,
             self.source,
             self.masked,
-            (self.dtype, indices, np.dtype(bool) if self.masked else None),
+            (self.dtype, indices, BOOL if self.masked else None),
+        )
+        outputs, cells = math.prod(self.shape), math.prod(self.source_shape)
+        cycles = outputs / loop.view.channels * loop.cycles() * loop.reducer.parts**2
+        seconds = max(
+            cycles / _CYCLES, (cells * source.itemsize + outputs * self.dtype.itemsize) / _BYTES
         )
 
-        columns = view.axis(view.columns, tables, tabulate=loop in (Channels, Wide, Modes))
-        planes = view.planes
-        if loop is Wide and view.rows.windows.count == view.columns.windows.count == 1:
-            # Each plane has one window. Side by side in one row, they fill vectors.
-            count = planes.windows.count
-            columns = columns._replace(
-                count=count,
-                run_start=0,
-                run_shifts=count - 1,
-                advance=planes.step,
-                index_advance=planes.index_step,
-            )
-            taps = nominal_taps(view.columns.windows)
-            view = view._replace(
-                planes=ABSENT, columns=view.columns._replace(windows=Adaptive(count * taps, count))
-            )
-        setup = loop.setup(view, parts, tables)
-        workspace = -(-16 * max(view.layers, 1) // 128) * 128
+        setup = loop.setup(parts, tables)
+        view = loop.view
+        layer_bytes = -(-16 * max(view.layers, 1) // 128) * 128
         job = Job(
             outer=tables.add_records(view.axis(dimension, tables) for dimension in view.outer),
             outer_rank=len(view.outer),
@@ -163,46 +137,29 @@ class PoolingPlan:
             plane_step=view.planes.step,
             plane_index_step=view.planes.index_step,
             rows=view.axis(view.rows, tables),
-            columns=columns,
+            columns=setup.columns,
             inner=view.channels,
             inner_index_step=view.inner.index_step,
-            row_length=columns.count * view.channels,
+            row_length=setup.columns.length * view.channels,
             tiles=tables.add(setup.tiles),
             tile_count=len(setup.tiles),
-            source_limit=extent(self.source_shape, self.steps) if all(self.source_shape) else 0,
+            band=setup.band,
+            ahead=setup.ahead,
+            reach=view.reach,
+            source_limit=extent(self.source_shape, self.steps) if cells else 0,
             divisor=float_bits(1 if pooling.divisor is None else pooling.divisor),
-            lane_indices=tables.add(setup.lane_indices.astype(parts.index))
-            if reducer.indexed
-            else 0,
+            lane_indices=tables.add(setup.lane_indices.astype(parts.index)),
             layout=setup.layout,
-            workspace=workspace,
-            scratch=workspace + setup.scratch,
-            constants=constants_of(pooling, self.source),
+            layer_bytes=layer_bytes,
+            scratch_bytes=layer_bytes + setup.scratch,
+            constants=constants_of(pooling, source),
         )
-        outputs = math.prod(self.shape)
-        traffic = (
-            math.prod(self.source_shape) * self.source.itemsize + outputs * self.dtype.itemsize
-        )
-        cycles = (outputs * price(choice) + 8 * view.row_count) * reducer.parts**2
-        seconds = max(traffic / _BYTES, cycles / _CYCLES)
-        kernel = compile_kernel(setup.build, *setup.choices)
-        launch = Launch(
-            kernel,
+        kernel, tasks = (
+            compile_kernel(setup.build, *setup.choices),
             view.row_count * len(setup.tiles),
-            seconds,
-            heap_bytes(job.scratch),
-            setup.grain,
         )
-        return pack(job), launch, tables
-
-
-def _has_long_sums(loop: Any, view: View) -> bool:
-    # An adaptive window grows with the input, and that must not call for another kernel.
-    adaptive = loop is Channels and isinstance(view.columns.windows, Adaptive)
-    return adaptive or loop.chain(view) > _FLOAT32_TERMS
-
-
-def _too_wide_for_lines(view: View) -> bool:
-    """Tell whether one window's columns, with all their channels, would crowd out the cache."""
-    span = nominal_taps(view.columns.windows) * view.columns.windows.dilation
-    return view.channels >= 256 and view.channels * span > (2**12 if view.rows == ABSENT else 2**16)
+        return (
+            pack(job),
+            Launch(kernel, tasks, seconds, heap_bytes(job.scratch_bytes), setup.grain),
+            tables,
+        )

@@ -296,6 +296,8 @@ class SamplingPlan:
         locator = self._locator(
             axes, steps, together if by_points and product != "image gradient" else 0
         )
+        if product != "samples" and self.dtype == FLOAT64:
+            locator = replace(locator, weight=FLOAT64, position=FLOAT64)  # even for nearest
         build, *choices = self._kernel(product, locator, reader, by_points, together)
 
         lanes = locator.lanes

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._kernels.pooling.walk import Axis
 from .._kernels.records import Tables
-from .._window import Adaptive, Sliding, Taps, Windows
+from .._window import Adaptive, Sliding, Taps, Transposed, Windows
 from .description import Pooling
 from .memory import dense_steps
 
@@ -34,6 +34,13 @@ def unpooled(length: int) -> Sliding:
     return Sliding(length, length, 1)
 
 
+def nominal_taps(windows: Windows) -> int:
+    """Count the taps of a whole window, from the attributes alone where they tell."""
+    if isinstance(windows, Transposed):
+        return (-(-windows.forward.span // windows.period) - 1) // windows.dilation + 1
+    return windows.size if isinstance(windows, Sliding) else windows.most_taps
+
+
 ABSENT = Dimension(unpooled(1))
 
 
@@ -52,6 +59,20 @@ class View(NamedTuple):
     @property
     def layers(self) -> int:
         return math.prod(dimension.windows.most_taps for dimension in self.outer)
+
+    @property
+    def window_rows(self) -> int:
+        """Count the input rows under a whole window."""
+        return math.prod(nominal_taps(dimension.windows) for dimension in (*self.outer, self.rows))
+
+    @property
+    def reach(self) -> int:
+        """Bound the offset from any window's first tap to its highest."""
+        return sum(
+            max((windows.most_taps - 1) * windows.dilation * step, 0)
+            for windows, step, _ in (*self.outer, self.rows, self.columns)
+            if windows.length
+        )
 
     @property
     def row_count(self) -> int:
@@ -118,7 +139,7 @@ def collapse(
 
 def _assign(dimensions: list[Dimension], inner: Dimension, counts: bool) -> View:
     columns = dimensions.pop() if dimensions else ABSENT
-    rows = dimensions.pop() if dimensions and dimensions[-1].pooled else ABSENT
+    rows = dimensions.pop() if dimensions else ABSENT
     planes = dimensions.pop() if dimensions and not dimensions[-1].pooled else ABSENT
     return View(dimensions[::-1], planes, rows, columns, inner, counts)
 

@@ -9,52 +9,67 @@ from typing import Any
 from .. import simd
 from ..compiler import inline
 from ..simd import Vector
-from .parts import Parts, Stretch
+from .parts import Parts
 from .reducers import State
-from .walk import Buffers, Job, Row, Tile, Window, locate, walk
+from .walk import Job, Row, Tile, Window, locate, moved, smaller, walk_rows
 
 
 def build(parts: Parts) -> Callable[..., None]:
     lanes = simd.lanes_of(parts.reducer.accumulator)
-    # An unrolled window has independent work enough. A run-time loop needs more accumulators.
-    wide = lanes * (2 if parts.taps or parts.reducer.indexed else 4)
-
-    def folder(width: int) -> Any:
-        def stretch_of(job: Job, place: tuple[Window, Vector, Vector]) -> Stretch:
-            window, channel, count = place
-            position = window.position + channel * job.inner_index_step
-            indices = parts.lane_indices(job, width)
-            needed = count if width == lanes else None
-            return Stretch(window.offset + channel, position, width, needed, indices)
-
-        return parts.folder(stretch_of, width, parts.taps)
-
-    fold_wide, fold_rest = folder(wide), folder(lanes)
+    wide = lanes * 4 // parts.reducer.parts  # a run-time loop needs several accumulators
+    wide = 1 << wide.bit_length() - 1
+    fold_wide, fold_rest = parts.folder(wide, masked=False), parts.folder(lanes)
 
     @simd.step
-    def write(job: Job, buffers: Buffers, row: Row, at: Vector, place: Any, state: State) -> None:
-        window, channel, count = place
-        needed = count if state[0].lanes == lanes else None
-        parts.write(job, buffers, row, at + channel, needed, state, window.divisor)
+    def write(job: Job, row: Row, window: Window, count: Vector, state: State) -> None:
+        parts.write(job, row, 0, count if state[0].lanes == lanes else None, state, window.divisor)
+
+    @simd.step
+    def at_channel(job: Job, row: Row, channel: Vector) -> Row:
+        return moved.__wrapped__(row, channel, channel * job.inner_index_step, channel)
+
+    def sweeper(fold: Any) -> Any:
+        @inline
+        def sweep(job: Job, row: Row, window: Window, channel: int, channels: int) -> None:
+            while channel < channels:
+                here, count = at_channel(job, row, channel), channels - channel
+                write(job, here, window, count, fold(job, here, window.taps, count))
+                channel += lanes
+
+        return sweep
+
+    sweep_rest = sweeper(fold_rest)
 
     @inline
-    def pool_row(job: Job, buffers: Buffers, tile: Tile, row: Any) -> None:
-        at = 0
-        for column in range(tile.begin, tile.end):
-            window = locate(job.columns, column)
-            channel = 0
-            while channel + wide <= tile.length:
-                place = window, channel, wide
-                write(
-                    job, buffers, row, at, place, fold_wide(job, buffers, row, window.taps, place)
-                )
-                channel += wide
-            while channel < tile.length:
-                place = window, channel, tile.length - channel
-                write(
-                    job, buffers, row, at, place, fold_rest(job, buffers, row, window.taps, place)
-                )
-                channel += lanes
-            at += job.inner
+    def sweep_any(job: Job, row: Row, window: Window, channel: int, channels: int) -> None:
+        while channel + wide <= channels:
+            here = at_channel(job, row, channel)
+            write(job, here, window, wide, fold_wide(job, here, window.taps, wide))
+            channel += wide
+        sweep_rest(job, row, window, channel, channels)
 
-    return walk(pool_row)
+    def repeater(sweep: Any) -> Any:
+        @inline
+        def repeat(job: Job, row: Row, place: tuple[Window, int], times: int) -> None:
+            for _ in range(times):
+                sweep(job, row, place[0], 0, place[1])
+                row = moved(row, job.columns.advance, job.columns.index_advance, job.inner)
+
+        return repeat
+
+    repeat = parts.dispatcher(
+        lanes, True, lambda fold: repeater(sweeper(fold)), repeater(sweep_any)
+    )
+
+    @inline
+    def pool_row(job: Job, tile: Tile, row: Row) -> None:
+        column = tile.begin
+        while column < tile.end:
+            window = locate(job.columns, column)
+            times = smaller(window.alike, tile.end - column)
+            start = moved(row, window.offset, window.position, (column - tile.begin) * job.inner)
+            travel = -smaller((1 - times) * job.columns.advance, 0) + tile.length
+            repeat(job, start, window.taps, travel, (window, tile.length), times)
+            column += times
+
+    return walk_rows(pool_row)

@@ -12,7 +12,7 @@ from ..compiler import inline
 from ..simd import BOOL, Array, Vector, where
 from .parts import Parts
 from .reducers import Mode
-from .walk import Buffers, Job, Row, Tile, load, locate, store, walk
+from .walk import Job, Row, Tile, load, locate, store, walk_rows
 
 SLOT_BYTES = 24  # the window that last used the slot, the value's bits, and its count
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64
@@ -28,12 +28,12 @@ def build(parts: Parts) -> Callable[..., None]:
         return simd.full(math.nan if kind.kind == "f" and mask is None else 0, kind)
 
     @simd.step
-    def read(buffers: Buffers, offset: Vector) -> tuple[Vector, Vector]:
+    def read(job: Job, offset: Vector) -> tuple[Vector, Vector]:
         """Give a cell's value, and whether it takes part."""
-        value = Array(buffers.source, parts.source).load(offset)
+        value = Array(job.buffers.source, parts.source).load(offset)
         kept = ~value.isnan() if skips_nan else simd.full(True, BOOL)
         if parts.masked:
-            kept &= Array(buffers.source_mask, BOOL).load(offset).equals(0)
+            kept &= Array(job.buffers.source_mask, BOOL).load(offset).equals(0)
         return value, kept
 
     @simd.step
@@ -42,11 +42,13 @@ def build(parts: Parts) -> Callable[..., None]:
         return key, ((key * _GOLDEN).view("u8") >> (64 - bits).view("u8")).view("i8")
 
     @simd.step
-    def write(buffers: Buffers, offset: Vector, value: Vector, count: Vector) -> None:
+    def write(job: Job, offset: Vector, value: Vector, count: Vector) -> None:
         assert values is not None
-        Array(buffers.values, values).store(offset, where(count > 0, value, nothing.__wrapped__()))
+        Array(job.buffers.values, values).store(
+            offset, where(count > 0, value, nothing.__wrapped__())
+        )
         if mask is not None:
-            Array(buffers.mask, mask).store(offset, count.equals(0))
+            Array(job.buffers.mask, mask).store(offset, count.equals(0))
 
     @inline
     def tally(table: int, bits: int, stamp: int, value: Any, run: int, best: Any, most: int) -> Any:
@@ -66,8 +68,8 @@ def build(parts: Parts) -> Callable[..., None]:
         return best, most
 
     @inline
-    def pool_row(job: Job, buffers: Buffers, tile: Tile, row: Row) -> None:
-        table, bits = buffers.layers + job.workspace, load(job.layout)
+    def pool_row(job: Job, tile: Tile, row: Row) -> None:
+        table, bits = job.buffers.scratch, load(job.layout)
         if row.fresh:
             for slot in range(1 << bits):
                 store(table + SLOT_BYTES * slot, -1)
@@ -77,11 +79,13 @@ def build(parts: Parts) -> Callable[..., None]:
                 target = row.target + (column - tile.begin) * job.inner + channel
                 best, most, current, run = nothing(), 0, nothing(), 0
                 for layer in range(row.layers):
-                    start = row.offset + window.offset + channel + load(buffers.layers + 16 * layer)
+                    start = (
+                        row.offset + window.offset + channel + load(job.buffers.layers + 16 * layer)
+                    )
                     for line in range(row.taps):
                         for tap in range(window.taps):
                             offset = start + line * job.rows.tap_step + tap * job.columns.tap_step
-                            value, kept = read(buffers, offset)
+                            value, kept = read(job, offset)
                             if kept and value != current:
                                 if run:
                                     best, most = tally(
@@ -93,6 +97,6 @@ def build(parts: Parts) -> Callable[..., None]:
                     best, most = tally(table, bits, target, current, run, best, most)
                 else:
                     best, most = current, run
-                write(buffers, target, best, most)
+                write(job, target, best, most)
 
-    return walk(pool_row)
+    return walk_rows(pool_row)

@@ -2,159 +2,194 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import simd
 from ..compiler import inline
-from ..simd import Array, Operand, Vector
+from ..simd import BOOL, Array, Operand, Vector
 from .reducers import Cells, Reducer, State
-from .walk import Buffers, Job, Row
+from .walk import Job, Row
 
-BOOL = np.dtype(bool)
+
+class Unrolled(NamedTuple):
+    """The extents of a whole window where they are small enough to unroll, and otherwise 0."""
+
+    layers: int = 0
+    rows: int = 0
+    taps: int = 0
+    new_rows: int = 0  # that the window above did not have, and so are worth prefetching
+    new_taps: int = 0
 
 
 @dataclass(frozen=True)
 class Parts:
-    """The compile-time choices of a pooling kernel.
-
-    `layers`, `rows` and `taps` are the extents of a whole window where they are small enough to
-    unroll, and otherwise 0. Other windows, such as those at the edges, take run-time loops.
-    """
+    """The compile-time choices of a pooling kernel."""
 
     reducer: Reducer
     source: np.dtype
     masked: bool
     results: tuple[np.dtype | None, np.dtype | None, np.dtype | None]  # values, indices, mask
-    layers: int = 0
-    rows: int = 0
-    taps: int = 0
+    unrolled: Unrolled = Unrolled()
 
     @property
     def index(self) -> np.dtype:
         return np.dtype(f"i{self.reducer.accumulator.itemsize}")
 
-    def lane_indices(self, job: Job, lanes: int, start: Operand = 0) -> Vector | None:
-        """Load a stretch of the plan's table of indices, if the reducer wants them."""
-        if not self.reducer.indexed:
-            return None
-        return Array(job.lane_indices, self.index).load(start, lanes)
-
     def lift(
         self,
         job: Job,
-        buffers: Buffers,
-        offset: Vector,
-        index: Vector | None,
-        lanes: int,
-        count: Vector | None,
-    ) -> State:
-        """Read input elements as a state. Lanes from `count` on hold nothing of use."""
-        value = Array(buffers.source, self.source, job.source_limit).load(offset, lanes, count)
-        masked = None
-        if self.masked:
-            mask = Array(buffers.source_mask, BOOL, job.source_limit)
-            masked = mask.load(offset, lanes, count).astype(BOOL)
-        return self.reducer.lift(Cells(value, masked, index), job.constants)
-
-    def lift_tap(
-        self,
-        job: Job,
-        buffers: Buffers,
         row: Row,
         tap: Sequence[Operand],
-        stretch: "Stretch",
+        lanes: int,
+        count: Vector | None,
+        *,
+        prefetch: bool = True,
+        first_index: Operand = 0,
     ) -> State:
-        """Read a stretch of the input at one (layer, row, column) tap of a window."""
-        layer, line, column = tap
-        offset = row.offset + stretch.offset + line * job.rows.tap_step
-        position = row.position + stretch.position + line * job.rows.tap_index_step
-        offset += column * job.columns.tap_step
-        position += column * job.columns.tap_index_step
+        """Read neighbouring elements at one (layer, row, column) tap of a window, as a state.
+
+        Lanes from `count` on hold nothing of use. `first_index` is the first lane's place in the
+        plan's table of indices.
+        """
+        (layer, line, column), buffers = tap, job.buffers
+        offset = line * job.rows.tap_step + column * job.columns.tap_step
+        position = line * job.rows.tap_index_step + column * job.columns.tap_index_step
         if isinstance(layer, Vector) or layer:
             offset += simd.load(buffers.layers + 16 * layer)
             position += simd.load(buffers.layers + 16 * layer + 8)
-        index = stretch.indices + position if stretch.indices is not None else None
-        return self.lift(job, buffers, offset, index, stretch.lanes, stretch.count)
+
+        def cells_of(address: Vector, dtype: np.dtype) -> Vector:
+            cells = Array(address, dtype, job.source_limit).moved(offset)
+            if prefetch:
+                cells.moved(job.ahead).prefetch(row.offset, lanes)
+            return cells.load(row.offset, lanes, count)
+
+        masked = cells_of(buffers.source_mask, BOOL).astype(BOOL) if self.masked else None
+        index = None
+        if self.reducer.indexed:
+            index = Array(job.lane_indices, self.index).load(first_index, lanes)
+            index = index + position + row.position
+        return self.reducer.lift(
+            Cells(cells_of(buffers.source, self.source), masked, index), job.constants
+        )
 
     def write(
         self,
         job: Job,
-        buffers: Buffers,
         row: Row,
-        offset: Operand,
+        at: Operand,
         count: Vector | None,
         state: State,
         divisor: Vector,
+        scribble: Operand | None = None,
     ) -> None:
-        """Finish a state and store its first `count` lanes. `divisor` is the columns' share."""
-        kind = self.reducer.divisor
+        """Finish a state and store its first `count` lanes. `divisor` is the columns' share.
+
+        What lies from `scribble` to the row's limit is this thread's, but already written.
+        """
+        kind, buffers = self.reducer.divisor, job.buffers
         divisor = simd.full(divisor, kind, state[0].lanes) * row.divisor.astype(kind)
         results = iter(self.reducer.finish(state, divisor, job.constants))
-        addresses = buffers.values, buffers.indices, buffers.mask
-        for address, dtype in zip(addresses, self.results, strict=True):
+        limits = (row.limit, None) if scribble is None else (scribble, row.limit)
+        for address, dtype in zip(
+            (buffers.values, buffers.indices, buffers.mask), self.results, strict=True
+        ):
             if dtype is not None:
-                Array(address, dtype, row.limit).store(row.target + offset, next(results), count)
+                Array(address, dtype, limits[0]).store(
+                    row.target + at, next(results), count, limits[1]
+                )
 
-    def extender(self, stretch_of: Callable[..., "Stretch"]) -> Any:
-        """Make ``extend(job, buffers, row, taps, place, state)``, which folds taps into a state.
+    def extender(self, lanes: int, masked: bool = True, prefetch: bool = True) -> Any:
+        """Make ``extend(job, row, taps, count, first_index, state)``.
 
-        It visits `taps` columns of each row, and ``stretch_of(job, place)`` says what to read.
+        It folds `taps` columns of each of a window's rows into a state, lane by lane.
         """
 
         @simd.step
         def add_tap(
-            job: Job, buffers: Buffers, row: Row, place: Any, tap: Any, state: State
+            job: Job, row: Row, tap: Any, count: Vector, first: Vector, state: State
         ) -> State:
-            cells = self.lift_tap(job, buffers, row, tap, stretch_of(job, place))
+            needed = count if masked else None
+            cells = self.lift(job, row, tap, lanes, needed, prefetch=prefetch, first_index=first)
             return self.reducer.combine(cells, state)
 
         @inline
-        def extend(
-            job: Job, buffers: Buffers, row: Row, taps: int, place: Any, state: State
-        ) -> State:
+        def extend(job: Job, row: Row, taps: int, count: int, first: int, state: State) -> State:
             for line in range(row.taps):  # outermost, so a fold can stop and resume at any row
                 for layer in range(row.layers):
                     for column in range(taps):
-                        state = add_tap(job, buffers, row, place, (layer, line, column), state)
+                        state = add_tap(job, row, (layer, line, column), count, first, state)
             return state
 
         return extend
 
-    def folder(self, stretch_of: Callable[..., "Stretch"], lanes: int, width: int) -> Any:
-        """Make ``fold(job, buffers, row, taps, place)``, unrolled for whole windows of `width`."""
-        reducer, layers, rows = self.reducer, self.layers, self.rows
-        extend, unrolled = self.extender(stretch_of), layers * rows * width > 0
-
-        @simd.step
-        def start() -> State:
-            return reducer.identity(lanes)
-
-        @simd.step
-        def fold_whole(job: Job, buffers: Buffers, row: Row, place: Any) -> State:
-            stretch = stretch_of(job, place)
-            taps = np.ndindex(layers, rows, width) if unrolled else [(0, 0, 0)]
-            return reducer.fold([self.lift_tap(job, buffers, row, tap, stretch) for tap in taps])
+    def folder(self, lanes: int, masked: bool = True) -> Any:
+        """Make ``fold(job, row, taps, count)``, which folds any window lane by lane."""
+        extend, start = self.extender(lanes, masked), self.starter(lanes)
 
         @inline
-        def fold(job: Job, buffers: Buffers, row: Row, taps: int, place: Any) -> State:
-            if unrolled & (row.layers == layers) & (row.taps == rows) & (taps == width):
-                return fold_whole(job, buffers, row, place)
-            return extend(job, buffers, row, taps, place, start())
+        def fold(job: Job, row: Row, taps: int, count: int) -> State:
+            return extend(job, row, taps, count, 0, start())
 
         return fold
 
+    def starter(self, lanes: int) -> Any:
+        @simd.step
+        def start() -> State:
+            return self.reducer.identity(lanes)
 
-@dataclass(frozen=True)
-class Stretch:
-    """Neighbouring input elements, placed from the start of a tile's row."""
+        return start
 
-    offset: Vector
-    position: Operand
-    lanes: int
-    count: Vector | None
-    indices: Vector | None  # each lane's index, less `position`
+    def dispatcher(
+        self, lanes: int, columns: bool, loop_of: Callable[[Any], Any], any_loop: Any
+    ) -> Any:
+        """Make ``run(job, row, taps, travel, place, times)``, which picks one of two loops.
+
+        ``loop_of(fold)`` makes the loop for whole windows, from an unrolled `folder`. That reads
+        whole vectors, so it runs only if the offset can move on by `travel` without one of them
+        passing the end of the array. Without `columns`, windows are one column wide.
+        """
+        layers, rows, taps, new_rows, new_taps = self.unrolled
+        taps, new_taps = (taps, new_taps) if columns else (1, 1)
+
+        @simd.step
+        def fold(job: Job, row: Row, *_: Vector) -> State:
+            return self.reducer.fold(
+                [
+                    self.lift(
+                        job,
+                        row,
+                        tap,
+                        lanes,
+                        None,
+                        prefetch=tap[1] >= rows - new_rows and tap[2] >= taps - new_taps,
+                    )
+                    for tap in np.ndindex(layers, rows, taps)
+                ]
+            )
+
+        @simd.step
+        def applies(job: Job, row: Row, columns: Vector, travel: Vector) -> Vector:
+            end = row.offset + simd.maximum(travel, 0) + job.reach + lanes
+            whole = row.layers.equals(layers) & row.taps.equals(rows) & columns.equals(taps)
+            return whole & (end <= job.source_limit)
+
+        @inline
+        def run_any(job: Job, row: Row, taps: int, travel: int, place: Any, times: int) -> None:
+            any_loop(job, row, place, times)
+
+        whole_loop = loop_of(fold)
+
+        @inline
+        def run(job: Job, row: Row, taps: int, travel: int, place: Any, times: int) -> None:
+            if applies(job, row, taps, travel):
+                whole_loop(job, row, place, times)
+            else:
+                any_loop(job, row, place, times)
+
+        return run if layers * rows * taps else run_any
 
 
 def save(address: Vector, state: State, pitch: Operand) -> None:

@@ -4,6 +4,9 @@ A segment reads two vectors from each row and yields up to two vectors of output
 tables say which lane each tap of each output is in, so stride, dilation, padding, uneven windows
 and interleaved channels all cost the same. A padded tap picks the last lane, which the plan
 leaves past the segment's end, where the identity is.
+
+The innermost loop keeps one segment's pattern in registers. It runs along a long row, or down a
+band of short ones.
 """
 
 from collections.abc import Callable
@@ -13,90 +16,123 @@ from .. import simd
 from ..compiler import inline
 from ..records import Field, read
 from ..simd import Vector
-from .parts import Parts, Stretch
+from .parts import Parts
 from .reducers import State, choose
-from .walk import Buffers, Job, Row, Tile, load, walk
+from .walk import Job, Row, Tile, moved, walk
 
 
 class Segment(NamedTuple):
     source: Field
-    source_count: Field
     position: Field
     target: Field
+    source_count: Field
     target_count: Field
     pattern: Field  # for each vector of outputs: its divisors, then a permutation for each tap
+    taps: Field
+    repeats: Field  # along the row; 1 if the plan has bands
+    source_step: Field  # to the next repeat, or to the next row
+    position_step: Field
+    target_step: Field
+    room: Field  # how far stores may scribble, if earlier segments wrote the rows below
+
+
+SEGMENT_BYTES = 8 * len(Segment._fields)
+Halves = tuple[State, State]
 
 
 def build(parts: Parts) -> Callable[..., None]:
-    reducer, known_taps = parts.reducer, parts.taps
+    reducer, known_taps = parts.reducer, parts.unrolled.taps
     lanes = simd.permute_lanes(reducer.accumulator)
     divisor_bytes = lanes * reducer.divisor.itemsize
     order_bytes = lanes * reducer.accumulator.itemsize
-
-    def stretch_of(job: Job, segment: Segment) -> Stretch:
-        indices = parts.lane_indices(job, 2 * lanes)
-        return Stretch(segment.source, segment.position, 2 * lanes, segment.source_count, indices)
-
-    fold_rows = parts.folder(stretch_of, 2 * lanes, width=1)
 
     @simd.step
     def read_segment(address: Vector) -> Segment:
         segment = read(Segment, address)
         for count in (segment.source_count, segment.target_count):
             simd.assume(count.view("u8") <= 2 * lanes)
-        return segment
+        return segment._replace(taps=known_taps) if known_taps else segment
+
+    def pattern_of(segment: Segment, part: simd.Operand) -> Vector:
+        return segment.pattern + (segment.taps * order_bytes + divisor_bytes) * part
 
     @simd.step
-    def split(state: State, segment: Segment) -> tuple[State, State]:
+    def read_orders(segment: Segment) -> Any:
+        """Fetch the permutations that are known to exist, for each vector of outputs."""
+        return [[order_of(segment, part, tap) for tap in range(known_taps or 1)] for part in (0, 1)]
+
+    def order_of(segment: Segment, part: simd.Operand, tap: simd.Operand) -> Vector:
+        return simd.load(
+            pattern_of(segment, part) + divisor_bytes + tap * order_bytes, "u1", order_bytes
+        )
+
+    @simd.step
+    def split(state: State, segment: Segment) -> Halves:
         low, high = zip(*(simd.split(part, 2) for part in state), strict=True)
-        real = simd.split(simd.first_lanes(segment.source_count, 2 * lanes), 2)[1]
+        real = simd.first_lanes(segment.source_count - lanes, lanes)
         return low, choose(real, high, reducer.identity(lanes))
 
-    def pick(halves: tuple[State, State], pattern: Vector, tap: simd.Operand) -> State:
-        order = simd.load(pattern + divisor_bytes + tap * order_bytes, "u1", order_bytes)
+    def pick(halves: Halves, order: Vector) -> State:
         return tuple(simd.permute(low, high, order) for low, high in zip(*halves, strict=True))
 
     @simd.step
-    def fold_known_taps(halves: tuple[State, State], pattern: Vector) -> State:
-        return reducer.fold([pick(halves, pattern, tap) for tap in range(known_taps or 1)])
+    def fold_known_taps(halves: Halves, orders: Any) -> State:
+        return reducer.fold([pick(halves, order) for order in orders])
 
     @simd.step
-    def add_tap(halves: tuple[State, State], pattern: Vector, tap: Vector, state: State) -> State:
-        return reducer.combine(pick(halves, pattern, tap), state)
+    def add_tap(halves: Halves, segment: Segment, part: Vector, tap: Vector, state: State) -> State:
+        return reducer.combine(pick(halves, order_of(segment, part, tap)), state)
 
     @simd.step
-    def write(
-        job: Job,
-        buffers: Buffers,
-        row: Row,
-        at: Vector,
-        count: Vector,
-        pattern: Vector,
-        state: State,
+    def write(job: Job, row: Row, segment: Segment, part: Vector, state: State) -> None:
+        divisor = simd.load(pattern_of(segment, part), reducer.divisor, lanes, constant=True)
+        scribble = simd.minimum(row.target + segment.room, row.limit)
+        parts.write(
+            job, row, part * lanes, segment.target_count - part * lanes, state, divisor, scribble
+        )
+
+    @simd.step
+    def emit_known(
+        job: Job, row: Row, segment: Segment, halves: Halves, part: Vector, orders: Any
     ) -> None:
-        parts.write(job, buffers, row, at, count, state, simd.load(pattern, reducer.divisor, lanes))
-
-    segment_bytes = 8 * len(Segment._fields)
+        write.__wrapped__(job, row, segment, part, fold_known_taps.__wrapped__(halves, orders))
 
     @inline
-    def pool_row(job: Job, buffers: Buffers, tile: Tile, row: Any) -> None:
-        taps = known_taps if known_taps else load(job.layout)
-        address = tile.begin
-        while True:
-            segment = read_segment(address)
-            halves = split(fold_rows(job, buffers, row, 1, segment), segment)
-            at, count, pattern = segment.target, segment.target_count, segment.pattern
-            while True:
-                state = fold_known_taps(halves, pattern)
-                for tap in range(known_taps or 1, taps):
-                    state = add_tap(halves, pattern, tap, state)
-                write(job, buffers, row, at, count, pattern, state)
-                if count <= lanes:
-                    break
-                at, count = at + lanes, count - lanes
-                pattern += divisor_bytes + taps * order_bytes
-            address += segment_bytes
-            if address == tile.end:
-                break
+    def emit_any(
+        job: Job, row: Row, segment: Segment, halves: Halves, part: int, orders: Any
+    ) -> None:
+        state = fold_known_taps(halves, orders)
+        for tap in range(1, segment.taps):
+            state = add_tap(halves, segment, part, tap, state)
+        write(job, row, segment, part, state)
 
-    return walk(pool_row)
+    emit = emit_known if known_taps else emit_any
+
+    def repeater(fold_rows: Any) -> Any:
+        @inline
+        def repeat(job: Job, row: Row, segment: Segment, times: int) -> None:
+            first_orders, second_orders = read_orders(segment)
+            for _ in range(times):
+                halves = split(fold_rows(job, row, 1, segment.source_count), segment)
+                emit(job, row, segment, halves, 0, first_orders)
+                if segment.target_count > lanes:
+                    emit(job, row, segment, halves, 1, second_orders)
+                row = moved(row, segment.source_step, segment.position_step, segment.target_step)
+
+        return repeat
+
+    repeat = parts.dispatcher(2 * lanes, False, repeater, repeater(parts.folder(2 * lanes)))
+
+    @inline
+    def pool_band(job: Job, tile: Tile, row: Row, rows: int) -> None:
+        address = tile.begin
+        while address < tile.end:
+            segment = read_segment(address)
+            start, times = (
+                moved(row, segment.source, segment.position, segment.target),
+                rows * segment.repeats,
+            )
+            repeat(job, start, 1, (times - 1) * segment.source_step, segment, times)
+            address += SEGMENT_BYTES
+
+    return walk(pool_band)

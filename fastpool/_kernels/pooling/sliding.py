@@ -7,17 +7,20 @@ widens the windows several times over. Nothing is subtracted, so nothing leaves 
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .. import simd
 from ..compiler import inline
 from ..records import Field, read
 from ..simd import Vector
-from .parts import Parts, Stretch, restore, save
+from .parts import Parts, restore, save
 from .reducers import State, choose
-from .walk import Buffers, Job, Row, Tile, load, smaller, store, walk
+from .walk import Job, Row, Tile, load, moved, smaller, store, walk_rows
 
 HEADER = 128  # scratch bytes for the pivot, and for the end of the fold that starts there
+# The lines of scratch: the padded row, two for the passes, the fold from the pivot on, the
+# identity, and then the folds up to the pivot.
+PREFIX, IDENTITY = 3, 4
 
 
 class Layout(NamedTuple):
@@ -42,53 +45,33 @@ class Pass(NamedTuple):
     tap_count: Field
 
 
-# Scratch lines: the padded row, two for the passes, the fold from the pivot, then those up to it.
-PREFIX, SUFFIXES = 3, 4
-
-
 def width_of(parts: Parts) -> int:
     """Count the elements handled at once: several registers, to hide latency."""
-    return (
-        simd.lanes_of(parts.reducer.accumulator)
-        * (1 if parts.reducer.accumulator.itemsize == 1 else 2)
-        * 2
-    )
+    return simd.lanes_of(parts.reducer.accumulator) * (4 if parts.reducer.parts == 1 else 2)
 
 
 def build(parts: Parts, strided: bool) -> Callable[..., None]:
-    reducer, lanes = parts.reducer, width_of(parts)
-    itemsize = reducer.accumulator.itemsize
+    reducer, lanes, few = parts.reducer, width_of(parts), simd.lanes_of("i4")
+    identity, combine = parts.starter(lanes), simd.step(reducer.combine)
+    extend = parts.extender(lanes)
 
-    def stretch_of(job: Job, place: tuple[Vector, Vector]) -> Stretch:
-        at, count = place
-        return Stretch(at, 0, lanes, count, parts.lane_indices(job, lanes, at))
-
-    fold_rows = parts.extender(stretch_of)
-
-    def address(job: Job, buffers: Buffers, place: simd.Operand, at: simd.Operand) -> Vector:
-        return buffers.layers + job.workspace + HEADER + place + at * itemsize
+    def address(job: Job, place: simd.Operand, at: simd.Operand) -> Vector:
+        return simd.Array(job.buffers.scratch + HEADER + place, reducer.accumulator).at(at)
 
     @simd.step
-    def get(job: Job, buffers: Buffers, layout: Layout, place: Vector, at: Vector) -> State:
-        return restore(address(job, buffers, place, at), reducer.identity(lanes), layout.pitch)
+    def get(job: Job, layout: Layout, place: Vector, at: Vector) -> State:
+        return restore(address(job, place, at), reducer.identity(lanes), layout.pitch)
 
     @simd.step
-    def put(
-        job: Job, buffers: Buffers, layout: Layout, place: Vector, at: Vector, state: State
-    ) -> None:
-        save(address(job, buffers, place, at), state, layout.pitch)
-
-    @simd.step
-    def identity() -> State:
-        return reducer.identity(lanes)
-
-    combine = simd.step(reducer.combine)
+    def put(job: Job, layout: Layout, place: Vector, at: Vector, state: State) -> None:
+        save(address(job, place, at), state, layout.pitch)
 
     @simd.step
     def pad_after(state: State, count: Vector) -> State:
-        whole = count >= lanes
-        padded = lambda: choose(simd.first_lanes(count, lanes), state, reducer.identity(lanes))  # noqa: E731
-        return tuple(simd.branch(whole, lambda: state, padded))
+        def padded() -> State:
+            return choose(simd.first_lanes(count, lanes), state, reducer.identity(lanes))
+
+        return tuple(simd.branch(count >= lanes, lambda: state, padded))
 
     @simd.step
     def read_layout(tile: Tile) -> Layout:
@@ -102,102 +85,100 @@ def build(parts: Parts, strided: bool) -> Callable[..., None]:
     def only(job: Job, row: Row, first: Vector, taps: Vector) -> Row:
         """Narrow a row's window to `taps` rows from the one at position `first`."""
         shift = first - row.first
-        offset = row.offset + shift * job.rows.step
-        return row._replace(
-            offset=offset, position=row.position + shift * job.rows.index_step, taps=taps
+        return moved.__wrapped__(
+            row, shift * job.rows.step, shift * job.rows.index_step, 0
+        )._replace(taps=taps)
+
+    @simd.step
+    def write(job: Job, row: Row, layout: Layout, at: Vector, count: Vector, state: State) -> None:
+        width = state[0].lanes
+        divisor = simd.Array(layout.divisors, reducer.divisor).load(at, width)
+        simd.branch(
+            count >= width,
+            lambda: parts.write(job, row, at, None, state, divisor),
+            lambda: parts.write(job, row, at, count, state, divisor),
         )
 
     @simd.step
-    def write(
-        job: Job,
-        buffers: Buffers,
-        row: Row,
-        layout: Layout,
-        at: Vector,
-        count: Vector,
-        state: State,
-    ) -> None:
-        divisor = simd.Array(layout.divisors, reducer.divisor).load(at, state[0].lanes)
-        parts.write(job, buffers, row, at, count, state, divisor)
-
-    few = simd.lanes_of("i4")
-
-    @simd.step
-    def pick(job: Job, buffers: Buffers, layout: Layout, place: Vector, at: Vector) -> State:
+    def pick(job: Job, layout: Layout, place: Vector, at: Vector) -> State:
         offsets = [simd.load(layout.picks + 8 * (at + lane)) for lane in range(few)]
-        start = address(job, buffers, place, 0)
         return tuple(
-            simd.Array(start + number * layout.pitch, part.dtype).gather(offsets)[0]
+            simd.Array(address(job, place + number * layout.pitch, 0), part.dtype).gather(offsets)[
+                0
+            ]
             for number, part in enumerate(reducer.identity(few))
         )
 
+    @simd.step
+    def add_row(job: Job, row: Row, at: Vector, count: Vector, state: State) -> State:
+        def lift(count: Vector | None) -> State:
+            return parts.lift(
+                job, moved.__wrapped__(row, at, 0, 0), (0, 0, 0), lanes, count, first_index=at
+            )
+
+        return reducer.combine(
+            tuple(simd.branch(count >= lanes, lambda: lift(None), lambda: lift(count))), state
+        )
+
     @inline
-    def fill_line(job: Job, buffers: Buffers, layout: Layout, row: Row) -> None:
-        header = buffers.layers + job.workspace
-        end = row.first + row.taps
-        pivot, prefix_end = row.first, row.first
+    def add_rows(job: Job, layout: Layout, row: Row, at: int, state: State) -> State:
+        if row.layers * row.taps == 1:
+            return add_row(job, row, at, layout.real - at, state)
+        return extend(job, moved(row, at, 0, 0), 1, layout.real - at, at, state)
+
+    @inline
+    def fill_line(job: Job, layout: Layout, row: Row) -> None:
+        header, end = job.buffers.scratch, row.first + row.taps
+        pivot = prefix_end = row.first
         tall = (layout.height > 0) & (row.taps > 0)
         if tall:
             pivot = smaller((row.first + layout.height - 1) // layout.height * layout.height, end)
             prefix_end = load(header + 8)
             if row.fresh | (pivot != load(header)) | (prefix_end > end):
                 prefix_end = pivot
-                for first in range(pivot - 1, row.first - 1, -1):
-                    place = (SUFFIXES + pivot - 1 - first) * layout.line
+                for rows in range(pivot - row.first):
+                    one, place = (
+                        only(job, row, pivot - 1 - rows, 1),
+                        (IDENTITY + rows) * layout.line,
+                    )
                     for at in range(0, layout.real, lanes):
-                        if first < pivot - 1:
-                            state = get(job, buffers, layout, place - layout.line, at)
-                        else:
-                            state = identity()
-                        state = fold_rows(
-                            job, buffers, only(job, row, first, 1), 1, (at, layout.real - at), state
-                        )
-                        put(job, buffers, layout, place, at, state)
+                        state = add_rows(job, layout, one, at, get(job, layout, place, at))
+                        put(job, layout, place + layout.line, at, state)
         store(header, pivot if tall else -1)
         store(header + 8, end)
         rest = only(job, row, prefix_end, end - prefix_end)
-        suffix = (SUFFIXES + pivot - 1 - row.first) * layout.line
+        prefix = (PREFIX if prefix_end > pivot else IDENTITY) * layout.line
+        suffix = (IDENTITY + pivot - row.first) * layout.line
         for at in range(0, layout.real, lanes):
-            count = layout.real - at
-            if prefix_end > pivot:
-                state = get(job, buffers, layout, PREFIX * layout.line, at)
-            else:
-                state = identity()
-            state = fold_rows(job, buffers, rest, 1, (at, count), state)
+            state = add_rows(
+                job, layout, rest, at, get(job, layout, prefix, at) if tall else identity()
+            )
             if tall:
-                put(job, buffers, layout, PREFIX * layout.line, at, state)
-            if pivot > row.first:
-                state = combine(get(job, buffers, layout, suffix, at), state)
-            put(job, buffers, layout, 0, layout.before + at, pad_after(state, count))
+                put(job, layout, PREFIX * layout.line, at, state)
+                state = combine(get(job, layout, suffix, at), state)
+            put(job, layout, 0, layout.before + at, pad_after(state, layout.real - at))
 
     @inline
-    def pool_row(job: Job, buffers: Buffers, tile: Tile, row: Any) -> None:
+    def pool_row(job: Job, tile: Tile, row: Row) -> None:
         layout = read_layout(tile)
         if row.fresh:
             for at in range(0, layout.width, lanes):
-                put(job, buffers, layout, 0, at, identity())
-        fill_line(job, buffers, layout, row)
+                put(job, layout, 0, at, identity())
+                put(job, layout, IDENTITY * layout.line, at, identity())
+        fill_line(job, layout, row)
         for number in range(layout.pass_count):
             this = read_pass(layout, number)
             for at in range(0, this.length, lanes):
-                state = get(job, buffers, layout, load(this.taps), at)
+                state = get(job, layout, load(this.taps), at)
                 for tap in range(1, this.tap_count):
-                    state = combine(get(job, buffers, layout, load(this.taps + 8 * tap), at), state)
+                    state = combine(get(job, layout, load(this.taps + 8 * tap), at), state)
                 if strided or number < layout.pass_count - 1:
-                    put(job, buffers, layout, this.target, at, state)
+                    put(job, layout, this.target, at, state)
                 else:
-                    write(job, buffers, row, layout, at, this.length - at, state)
+                    write(job, row, layout, at, this.length - at, state)
         if strided:
             place = read_pass(layout, layout.pass_count - 1).target
             for at in range(0, tile.length, few):
-                write(
-                    job,
-                    buffers,
-                    row,
-                    layout,
-                    at,
-                    tile.length - at,
-                    pick(job, buffers, layout, place, at),
-                )
+                write(job, row, layout, at, tile.length - at, pick(job, layout, place, at))
 
-    return walk(pool_row)
+    return walk_rows(pool_row)

@@ -2,13 +2,14 @@
 
 An array is seen as ``(*outer, planes, rows, columns, inner)``. Any axis but `planes` and `inner`
 may have windows, and only the columns and `inner` must be contiguous. A task is one tile of one
-output row. `walk` finds the input rows under it, and a loop order does the rest.
+output row. `walk` finds the input under each band of like rows, and a loop order does the rest.
 """
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import simd
+from ..compiler import inline
 from ..records import Field, argument, read, workspace
 from ..simd import FLOAT64, Vector
 from .reducers import Constants
@@ -17,7 +18,7 @@ from .reducers import Constants
 class Axis(NamedTuple):
     """The windows of one axis. Steps are in elements of the input, or in units of index."""
 
-    count: Field
+    length: Field  # of the output
     windows: Field  # table of Entry, in which a run of like windows stands once
     run_start: Field
     run_shifts: Field  # windows in the run after its first
@@ -42,6 +43,7 @@ class Window(NamedTuple):
     position: Field  # the index of the first tap
     taps: Field
     divisor: Field
+    alike: Field  # windows from this one on that only move by the axis's advance
 
 
 class Tile(NamedTuple):
@@ -54,6 +56,18 @@ class Tile(NamedTuple):
     target: Field
     length: Field
     limit: Field  # how far past `target` stores may scribble
+
+
+class Buffers(NamedTuple):
+    """Addresses, filled in by each call. Those of absent arrays repeat another."""
+
+    source: Field = 0
+    source_mask: Field = 0
+    values: Field = 0
+    indices: Field = 0
+    mask: Field = 0
+    layers: Field = 0  # (offset, index) of each tap of the outer axes, from the first
+    scratch: Field = 0  # the loop order's own
 
 
 class Job(NamedTuple):
@@ -69,58 +83,62 @@ class Job(NamedTuple):
     row_length: Field  # of the output
     tiles: Field  # table of Tile
     tile_count: Field
+    band: Field  # the most rows to hand over at once
+    ahead: Field  # elements by which to prefetch
+    reach: Field  # from the first tap of a whole window to its highest
     source_limit: Field
     divisor: Field  # float bits
     lane_indices: Field  # each lane's part of an index
     layout: Field  # the loop order's own record
-    workspace: Field  # where the loop order's scratch starts, after the layers
-    scratch: Field
+    layer_bytes: Field
+    scratch_bytes: Field  # with those of the layers
     constants: Constants
-
-
-class Buffers(NamedTuple):
-    """Addresses. The optional ones repeat another when there is no such array."""
-
-    source: Field
-    source_mask: Field
-    values: Field
-    indices: Field
-    mask: Field
-    layers: Field  # (offset, index) of each tap of the outer axes, from the first
+    buffers: Buffers = Buffers()
 
 
 class Row(NamedTuple):
-    """The input rows under one output row."""
+    """A place in an output row, and the input under it."""
 
     offset: Field
     position: Field
+    target: Field
     layers: Field
     first: Field
-    taps: Field  # in each layer
+    taps: Field  # rows in each layer
     divisor: Field
-    target: Field
-    limit: Field
+    limit: Field  # stores may scribble up to here
     fresh: Field  # whether this row does not follow on from the last
 
 
 load, store = simd.step(simd.load), simd.step(simd.store)
-smaller, larger = simd.step(simd.minimum), simd.step(simd.maximum)
+smaller = simd.step(simd.minimum)
 
 
 @simd.step
 def locate(axis: Axis, output: Vector) -> Window:
-    shift = simd.clamp(output - axis.run_start, 0, axis.run_shifts)
+    into = output - axis.run_start
+    shift = simd.clamp(into, 0, axis.run_shifts)
     first, taps, divisor = read(Entry, axis.windows, output - shift)
     offset = first * axis.step + shift * axis.advance
     position = first * axis.index_step + shift * axis.index_advance
-    return Window(first + shift * axis.stride, offset, position, taps, divisor)
+    alike = simd.where(into < 0, 1, axis.run_shifts - shift + 1)
+    return Window(first + shift * axis.stride, offset, position, taps, divisor, alike)
 
 
 @simd.step
-def _unpack(arrays: Vector, scratch: Vector) -> tuple[Job, Buffers, Vector]:
+def moved(row: Row, offset: Vector, position: Vector, target: Vector) -> Row:
+    return row._replace(
+        offset=row.offset + offset, position=row.position + position, target=row.target + target
+    )
+
+
+@simd.step
+def _unpack(arrays: Vector, scratch: Vector) -> tuple[Job, Vector]:
     job = read(Job, argument(arrays, 0))
-    addresses = [argument(arrays, position) for position in range(1, 6)]
-    return job, Buffers(*addresses, workspace(scratch, job.scratch)), job.divisor.view(FLOAT64)
+    layers = workspace(scratch, job.scratch_bytes)
+    simd.store(layers, simd.full(0, "i8", 2))
+    addresses = [*(argument(arrays, n) for n in range(1, 6)), layers, layers + job.layer_bytes]
+    return job._replace(buffers=Buffers(*addresses)), job.divisor.view(FLOAT64)
 
 
 @simd.step
@@ -134,21 +152,26 @@ def _read_tile(job: Job, position: Vector) -> Tile:
 
 
 @simd.step
-def _add_layer(buffers: Buffers, layer: Vector, earlier: Vector, axis: Axis) -> None:
-    steps = simd.from_scalars([axis.tap_step, axis.tap_index_step])
-    entry = simd.load(buffers.layers + 16 * (layer - earlier), lanes=2)
-    simd.store(buffers.layers + 16 * layer, entry + steps)
+def _add_layer(job: Job, layer: Vector, earlier: Vector, axis: Axis) -> None:
+    for part, step in enumerate((axis.tap_step, axis.tap_index_step)):
+        column = job.buffers.layers + 8 * part
+        simd.store(column + 16 * layer, simd.load(column + 16 * (layer - earlier)) + step)
 
 
-def walk(pool_row: Callable[..., None]) -> Callable[..., None]:
-    """Make a kernel of ``pool_row(job, buffers, tile, row)``."""
+@simd.step
+def _next_row(job: Job, row: Row) -> Row:
+    row = moved.__wrapped__(row, job.rows.advance, job.rows.index_advance, job.row_length)
+    limit = simd.where(job.tile_count > 1, row.limit + job.row_length, row.limit)
+    return row._replace(first=row.first + job.rows.stride, limit=limit, fresh=simd.full(0, bool))
+
+
+def walk(pool_band: Callable[..., None]) -> Callable[..., None]:
+    """Make a kernel of ``pool_band(job, tile, first_row, rows)``."""
 
     def pool(arrays: Any, scratch: Any, begin: Any, end: Any) -> None:
-        job, buffers, base_divisor = _unpack(arrays, scratch)
-        height = job.rows.count
+        job, base_divisor = _unpack(arrays, scratch)
+        height = job.rows.length
         sheet_rows = job.planes * height
-        store(buffers.layers, 0)
-        store(buffers.layers + 8, 0)
         while begin < end:
             # A sheet is one tile of all the rows at one place on the outer axes.
             sheet, done = begin // sheet_rows, begin % sheet_rows
@@ -160,36 +183,51 @@ def walk(pool_row: Callable[..., None]) -> Callable[..., None]:
             offset, position, layers, divisor = tile.source, tile.position, 1, base_divisor
             for number in range(job.outer_rank):
                 axis = _read_axis(job, number)
-                window = locate(axis, place % axis.count)
-                place //= axis.count
+                window = locate(axis, place % axis.length)
+                place //= axis.length
                 offset += window.offset
                 position += window.position
                 divisor *= window.divisor
                 for layer in range(layers, layers * window.taps):
-                    _add_layer(buffers, layer, layers, axis)
+                    _add_layer(job, layer, layers, axis)
                 layers *= window.taps
-            plane, output = done // height, done % height
+            plane, output, fresh = done // height, done % height, True
             offset += plane * job.plane_step
             position += plane * job.plane_index_step
-            for number in range(todo):
+            while todo > 0:
                 window = locate(job.rows, output)
+                rows = smaller(smaller(window.alike, todo), job.band)
                 row = Row(
                     offset + window.offset,
                     position + window.position,
+                    target,
                     layers,
                     window.first,
                     window.taps,
                     divisor * window.divisor,
-                    target,
                     sheet_limit if job.tile_count == 1 else target + tile.limit,
-                    (number == 0) | (output == 0),
+                    fresh,
                 )
-                pool_row(job, buffers, tile, row)
-                target += job.row_length
-                output += 1
-                if output == height:
+                pool_band(job, tile, row, rows)
+                target += rows * job.row_length
+                todo -= rows
+                output += rows
+                fresh = output == height
+                if fresh:
                     output = 0
                     offset += job.plane_step
                     position += job.plane_index_step
 
     return pool
+
+
+def walk_rows(pool_row: Callable[..., None]) -> Callable[..., None]:
+    """Make a kernel of ``pool_row(job, tile, row)``."""
+
+    @inline
+    def pool_band(job: Job, tile: Tile, row: Row, rows: int) -> None:
+        for _ in range(rows):
+            pool_row(job, tile, row)
+            row = _next_row(job, row)
+
+    return walk(pool_band)

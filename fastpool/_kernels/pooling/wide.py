@@ -12,9 +12,9 @@ from .. import simd
 from ..compiler import inline
 from ..records import Field, read
 from ..simd import Vector
-from .parts import Parts, Stretch, restore, save
+from .parts import Parts, restore, save
 from .reducers import State, choose
-from .walk import Buffers, Job, Row, Tile, Window, locate, smaller, walk
+from .walk import Job, Row, Tile, locate, moved, smaller, walk_rows
 
 BLOCK = 4  # vectors folded among themselves before they join the total
 
@@ -25,8 +25,9 @@ class Layout(NamedTuple):
 
 
 def scratch_bytes(parts: Parts) -> int:
+    """Count the bytes of the tree's nodes, and of the divisors after them."""
     lanes = simd.permute_lanes(parts.reducer.accumulator)
-    return 2 * lanes * 3 * simd.VECTOR_BYTES + 16 * lanes
+    return 2 * lanes * (parts.reducer.parts * simd.VECTOR_BYTES + 8)
 
 
 def build(parts: Parts) -> Callable[..., None]:
@@ -34,24 +35,21 @@ def build(parts: Parts) -> Callable[..., None]:
     lanes = simd.permute_lanes(reducer.accumulator)
     size = lanes * reducer.accumulator.itemsize
 
-    def slot(job: Job, buffers: Buffers, number: simd.Operand) -> Vector:
-        return buffers.layers + job.workspace + number * (size * len(reducer.identity(lanes)))
+    def node(job: Job, number: simd.Operand) -> Vector:
+        return job.buffers.scratch + number * (size * reducer.parts)
 
-    def divisors(job: Job, buffers: Buffers) -> simd.Array:
-        return simd.Array(slot(job, buffers, 2 * lanes), reducer.divisor)
+    def divisors(job: Job) -> simd.Array:
+        return simd.Array(node(job, 2 * lanes), reducer.divisor)
 
-    def fold_block(
-        job: Job, buffers: Buffers, row: Row, layout: Layout, window: Window, tap: Any, whole: bool
-    ) -> State:
-        layer, line, column = tap
-        indices, states = parts.lane_indices(job, lanes), []
+    def fold_block(job: Job, row: Row, layout: Layout, tap: Any, taps: Vector | None) -> State:
+        """Fold the vectors from one tap on: whole ones, or as far as the row's `taps` go."""
+        (layer, line, column), states = tap, []
         for number in range(BLOCK):
             first = column + number * layout.group
-            count = (layout.group if whole else window.taps - first) * job.inner
-            stretch = Stretch(window.offset, window.position, lanes, count, indices)
-            state = parts.lift_tap(job, buffers, row, (layer, line, first), stretch)
+            count = (layout.group if taps is None else taps - first) * job.inner
+            state = parts.lift(job, row, (layer, line, first), lanes, count)
             real = simd.first_lanes(count, lanes)
-            states.append(state if whole else choose(real, state, reducer.identity(lanes)))
+            states.append(state if taps is None else choose(real, state, reducer.identity(lanes)))
         return reducer.fold(states)
 
     @simd.step
@@ -59,80 +57,84 @@ def build(parts: Parts) -> Callable[..., None]:
         return read(Layout, job.layout)
 
     @simd.step
-    def fold_short(job: Job, buffers: Buffers, row: Row, layout: Layout, window: Window) -> State:
-        return fold_block(job, buffers, row, layout, window, (0, 0, 0), whole=False)
+    def keep_short(job: Job, row: Row, layout: Layout, taps: Vector, number: Vector) -> None:
+        save(node(job, number), fold_block(job, row, layout, (0, 0, 0), taps), size)
 
     @simd.step
     def start() -> State:
         return reducer.widen(reducer.identity(lanes))
 
-    def adder(whole: bool) -> Any:
-        @simd.step
-        def add_block(total: State, *place: Any) -> State:
-            return reducer.combine(reducer.widen(fold_block(*place, whole)), total)
-
-        return add_block
-
-    add_block, add_last_block = adder(whole=True), adder(whole=False)
+    @simd.step
+    def add_block(
+        total: State, job: Job, row: Row, layout: Layout, tap: Any, *taps: Vector
+    ) -> State:
+        block = fold_block(job, row, layout, tap, taps[0] if taps else None)
+        return reducer.combine(reducer.widen(block), total)
 
     @simd.step
-    def narrow(total: State) -> State:
-        return tuple(a.astype(b.dtype) for a, b in zip(total, reducer.identity(lanes), strict=True))
+    def keep_total(job: Job, total: State, number: Vector) -> None:
+        narrow = [a.astype(b.dtype) for a, b in zip(total, reducer.identity(lanes), strict=True)]
+        save(node(job, number), tuple(narrow), size)
+
+    @inline
+    def keep_long(job: Job, row: Row, layout: Layout, taps: int, number: int) -> None:
+        total, block = start(), BLOCK * layout.group
+        for layer in range(row.layers):
+            for line in range(row.taps):
+                tap = 0
+                while tap + block < taps:
+                    total = add_block(total, job, row, layout, (layer, line, tap))
+                    tap += block
+                total = add_block(total, job, row, layout, (layer, line, tap), taps)
+        keep_total(job, total, number)
 
     @simd.step
-    def keep(job: Job, buffers: Buffers, number: Vector, window: Window, state: State) -> None:
-        save(slot(job, buffers, number), state, size)
-        divisors(job, buffers).store(
-            number * job.inner, simd.full(window.divisor, reducer.divisor, lanes)
+    def set_divisors(job: Job, number: Vector, divisor: Vector) -> None:
+        divisors(job).store(number * job.inner, simd.full(divisor, reducer.divisor, lanes))
+
+    @simd.step
+    def merge(job: Job, layout: Layout, number: Vector) -> None:
+        low, high = (
+            restore(node(job, 2 * number + side), reducer.identity(lanes), size) for side in (0, 1)
         )
-
-    @simd.step
-    def merge(job: Job, buffers: Buffers, layout: Layout, number: Vector) -> None:
-        model = reducer.identity(lanes)
-        low, high = (restore(slot(job, buffers, 2 * number + side), model, size) for side in (0, 1))
-        orders = [simd.load(layout.orders + side * size, "u1", size) for side in (0, 1)]
+        orders = [
+            simd.load(layout.orders + side * size, "u1", size, constant=True) for side in (0, 1)
+        ]
         even, odd = (
             tuple(simd.permute(a, b, order) for a, b in zip(low, high, strict=True))
             for order in orders
         )
-        save(slot(job, buffers, layout.group + number), reducer.combine(even, odd), size)
+        save(node(job, layout.group + number), reducer.combine(even, odd), size)
 
     @simd.step
-    def write(
-        job: Job, buffers: Buffers, row: Row, layout: Layout, at: Vector, count: Vector
-    ) -> None:
-        state = restore(slot(job, buffers, 2 * layout.group - 2), reducer.identity(lanes), size)
-        parts.write(job, buffers, row, at, count, state, divisors(job, buffers).load(0, lanes))
+    def write(job: Job, row: Row, layout: Layout, at: Vector, count: Vector) -> None:
+        state = restore(node(job, 2 * layout.group - 2), reducer.identity(lanes), size)
+        parts.write(job, row, at, count, state, divisors(job).load(0, lanes))
 
     @inline
-    def pool_row(job: Job, buffers: Buffers, tile: Tile, row: Any) -> None:
-        layout = read_layout(job)
-        block = BLOCK * layout.group
-        column = tile.begin
+    def pool_row(job: Job, tile: Tile, row: Row) -> None:
+        layout, column = read_layout(job), tile.begin
         while column < tile.end:
-            count = smaller(layout.group, tile.end - column)
-            for number in range(count):
+            count, number = smaller(layout.group, tile.end - column), 0
+            while number < count:
                 window = locate(job.columns, column + number)
-                if (row.layers * row.taps == 1) & (window.taps <= block):
-                    state = fold_short(job, buffers, row, layout, window)
+                here, end = (
+                    moved(row, window.offset, window.position, 0),
+                    smaller(number + window.alike, count),
+                )
+                set_divisors(job, number, window.divisor)
+                if (row.layers * row.taps == 1) & (window.taps <= BLOCK * layout.group):
+                    for leaf in range(number, end):
+                        keep_short(job, here, layout, window.taps, leaf)
+                        here = moved(here, job.columns.advance, job.columns.index_advance, 0)
                 else:
-                    total = start()
-                    for layer in range(row.layers):
-                        for line in range(row.taps):
-                            tap = 0
-                            while tap + block < window.taps:
-                                total = add_block(
-                                    total, job, buffers, row, layout, window, (layer, line, tap)
-                                )
-                                tap += block
-                            total = add_last_block(
-                                total, job, buffers, row, layout, window, (layer, line, tap)
-                            )
-                    state = narrow(total)
-                keep(job, buffers, number, window, state)
-            for number in range(layout.group - 1):
-                merge(job, buffers, layout, number)
-            write(job, buffers, row, layout, (column - tile.begin) * job.inner, count * job.inner)
+                    for leaf in range(number, end):
+                        keep_long(job, here, layout, window.taps, leaf)
+                        here = moved(here, job.columns.advance, job.columns.index_advance, 0)
+                number = end
+            for pair in range(layout.group - 1):
+                merge(job, layout, pair)
+            write(job, row, layout, (column - tile.begin) * job.inner, count * job.inner)
             column += count
 
-    return walk(pool_row)
+    return walk_rows(pool_row)

@@ -1,7 +1,7 @@
 """Explicit vectors for Numba. This package is the only user of llvmlite."""
 
 from .convert import carry_halves, is_float, is_half, join_halves, register_dtype
-from .memory import Array, call_address, fetch_and_increment, load, prefetch, stack, store
+from .memory import Array, call_address, fetch_and_increment, load, stack, store
 from .staging import step
 from .target import VECTOR_BYTES, encode_permutation, lanes_of, permute_lanes
 from .vector import (
@@ -71,7 +71,6 @@ __all__ = [
     "nan_unless",
     "permute",
     "permute_lanes",
-    "prefetch",
     "register_dtype",
     "shuffle",
     "split",

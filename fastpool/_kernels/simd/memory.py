@@ -25,6 +25,7 @@ from .vector import (
     llvm_type,
     split,
     type_suffix,
+    where,
 )
 
 _BYTE_POINTER = ir.IntType(8).as_pointer()
@@ -34,10 +35,15 @@ def _pointer(address: Vector, kind: ir.Type) -> ir.Value:
     return builders[-1].inttoptr(address.value, kind.as_pointer())
 
 
-def load(address: Vector, dtype: DTypeLike = INT64, lanes: int = SCALAR) -> Vector:
-    """Load a register's worth of memory as it is."""
-    kind = llvm_type(np.dtype(dtype), lanes)
-    return Vector(builders[-1].load(_pointer(address, kind), align=1, typ=kind), dtype, lanes)
+def load(
+    address: Vector, dtype: DTypeLike = INT64, lanes: int = SCALAR, constant: bool = False
+) -> Vector:
+    """Load memory as it is. What is `constant` can be loaded once, ahead of a loop."""
+    builder, kind = builders[-1], llvm_type(np.dtype(dtype), lanes)
+    value = builder.load(_pointer(address, kind), align=1, typ=kind)
+    if constant:
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return Vector(value, dtype, lanes)
 
 
 def store(address: Vector, value: Vector) -> None:
@@ -50,12 +56,6 @@ def stack(size: int) -> Vector:
         slot = builders[-1].alloca(ir.ArrayType(ir.IntType(8), size))
     slot.align = target.VECTOR_BYTES
     return Vector(builders[-1].ptrtoint(slot, ir.IntType(64)), INT64, SCALAR)
-
-
-def prefetch(address: Vector) -> None:
-    """Hint that a line will be read. This never faults and reads nothing itself."""
-    flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]
-    call("llvm.prefetch.p0", ir.VoidType(), _pointer(address, ir.IntType(8)), *flags)
 
 
 def fetch_and_increment(address: Vector) -> Vector:
@@ -97,6 +97,13 @@ class Array(NamedTuple):
     def moved(self, offset: Operand) -> "Array":
         return Array(self.at(offset), self.dtype, self.limit - offset)
 
+    def prefetch(self, offset: Operand, count: int = 1) -> None:
+        """Hint that elements will be read. This reads nothing, so any address will do."""
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]
+        for line in range(0, count * self.dtype.itemsize, 64):
+            pointer = _pointer(self.at(offset) + line, ir.IntType(8))
+            call("llvm.prefetch.p0", ir.VoidType(), pointer, *flags)
+
     def load(self, offset: Operand, lanes: int = SCALAR, count: Vector | None = None) -> Vector:
         """Read and decode `lanes` elements, of which only the first `count` are meaningful."""
         address, raw = self.at(offset), raw_dtype(self.dtype)
@@ -119,9 +126,18 @@ class Array(NamedTuple):
         (safe,) = branch(fits | (count >= lanes), lambda: [address], through_copy)
         return decode(load(safe, raw, lanes), self.dtype)
 
-    def store(self, offset: Operand, value: Vector, count: Vector | None = None) -> None:
-        """Encode and write a vector, or its first `count` elements."""
-        self._store_raw(offset, encode(value, self.dtype), count)
+    def store(
+        self,
+        offset: Operand,
+        value: Vector,
+        count: Vector | None = None,
+        owned: Vector | None = None,
+    ) -> None:
+        """Encode and write a vector, or its first `count` elements.
+
+        Elements before `owned` are this thread's, so they may be read and written back.
+        """
+        self._store_raw(offset, encode(value, self.dtype), count, owned)
 
     def store_interleaved(self, offset: Operand, values: list[Vector], count: Vector) -> None:
         """Write the first `count` lanes of some vectors, each lane's elements side by side."""
@@ -133,7 +149,9 @@ class Array(NamedTuple):
 
         branch(count >= lanes, lambda: store(self.at(offset), mixed), partly)
 
-    def _store_raw(self, offset: Operand, raw: Vector, count: Vector | None) -> None:
+    def _store_raw(
+        self, offset: Operand, raw: Vector, count: Vector | None, owned: Vector | None = None
+    ) -> None:
         address = self.at(offset)
         if count is None:
             store(address, raw)
@@ -148,8 +166,15 @@ class Array(NamedTuple):
                 store(spare, raw)
                 _copy(address, spare, clamp(count, 0, raw.lanes) * raw.dtype.itemsize)
 
-            fits = full(offset, INT64) <= self.limit - raw.lanes
-            branch(fits | (count >= raw.lanes), lambda: store(address, raw), through_copy)
+            def blended() -> None:
+                old = load(address, raw.dtype, raw.lanes)
+                store(address, where(first_lanes(count, raw.lanes), raw, old))
+
+            def partly() -> None:
+                through_copy() if owned is None else branch(end <= owned, blended, through_copy)
+
+            end = full(offset, INT64) + raw.lanes
+            branch((end <= self.limit) | (count >= raw.lanes), lambda: store(address, raw), partly)
 
     def gather(self, offsets: list[Vector], length: int = 1) -> list[Vector]:
         """Read `length` neighbours from each scalar offset, and give one vector per neighbour.

@@ -1,0 +1,120 @@
+"""Lays out the lines and passes of the loop for heavily overlapping windows."""
+
+import functools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._kernels import simd
+from ..._kernels.pooling import sliding
+from ..._kernels.pooling.parts import Parts
+from ..._kernels.pooling.walk import Tile
+from ..._kernels.records import Tables, pack
+from ..._window import Sliding
+from ..view import nominal_taps
+from .base import PREFETCH_BYTES, Loop, Setup
+
+_TALL = 6  # from this many overlapping windows on, rows are folded about a pivot
+_LINE_BYTES = 8192  # several lines fit the first-level cache
+_SUFFIX_BYTES = 2**19  # and the folds up to a pivot the second
+
+
+@functools.lru_cache(maxsize=1024)
+def _widenings(size: int, overlap: bool) -> tuple[int, tuple[tuple[int, int], ...]]:
+    """Find cheap passes that build windows of `size`: their cost, and each one's (size, parts).
+
+    A pass folds `parts` windows of the pass before. They may overlap if folding a cell twice does
+    no harm. Otherwise single cells make up the remainder.
+    """
+    options: list[tuple[int, tuple[tuple[int, int], ...]]] = [(size + 2, ((size, size),))]
+    for count in range(2, min(size, 6)) if size < 200 else [4]:
+        cost, earlier = _widenings(-(-size // count) if overlap else size // count, overlap)
+        cost += count + 2 + (0 if overlap else size % count)
+        options.append((cost, (*earlier, (size, count))))
+    return min(options)
+
+
+class Overlapping(Loop):
+    @property
+    def height(self) -> int:
+        rows = self.view.rows.windows
+        tall = isinstance(rows, Sliding) and rows.dilation == 1 and rows.size >= _TALL * rows.stride
+        return nominal_taps(rows) if tall else 0
+
+    def cycles(self) -> float:
+        view, windows = self.view, self.windows
+        if not isinstance(windows, Sliding) or not view.contiguous or windows.stride > windows.span:
+            return math.inf
+        if max(windows.dilation, windows.stride) > 4096:  # a line would be all gaps or padding
+            return math.inf
+        down = view.window_rows
+        if self.height:
+            down = 2 * down // self.height * view.rows.windows.advance + 4
+        vectors = windows.stride * view.channels / simd.lanes_of(self.accumulator)
+        picking = view.channels if windows.stride > 1 else 0
+        return 1.5 * vectors * (down + _widenings(windows.size, True)[0] + 4) + picking
+
+    def setup(self, parts: Parts, tables: Tables) -> Setup:
+        assert isinstance(self.windows, Sliding)
+        view, windows, inner = self.view, self.windows.trimmed(), self.view.channels
+        itemsize, lanes = self.accumulator.itemsize, sliding.width_of(parts)
+        kept = min(self.height, view.rows.windows.length)
+        line_bytes = min(max(_SUFFIX_BYTES // (kept + 1), 1024), _LINE_BYTES)
+        width = max(line_bytes // itemsize // inner, 3 * windows.span) // windows.stride + 1
+        width = -(-windows.count // max(windows.count // width, 1))
+        longest = len(windows.reach(range(width))) * inner
+        # An odd number of cache lines, so that the lines spread over the cache's sets.
+        pitch = -(-(longest + 2 * lanes) * itemsize // 128) * 128 + 64
+        line = pitch * self.reducer.parts
+
+        tiles = self.shared_tiles(width, functools.partial(self._tile, windows, pitch, tables))
+        columns, indices = (
+            view.axis(view.columns, tables, tabulate=False),
+            self.pixel_indices(longest + lanes),
+        )
+        ahead = PREFETCH_BYTES // parts.source.itemsize
+        if len(tiles) > 1 and view.rows.pooled:
+            ahead = view.rows.windows.advance * view.rows.step
+        setup = Setup(sliding.build, (parts, windows.stride > 1), columns, tiles, indices, ahead)
+        return setup._replace(
+            scratch=sliding.HEADER + line * (sliding.IDENTITY + 1 + kept),
+            grain=4 * kept // view.rows.windows.advance + 1,  # each start refolds up to a window
+        )
+
+    def _tile(self, windows: Sliding, pitch: int, tables: Tables, outputs: range) -> Tile:
+        view, inner, line = self.view, self.view.channels, pitch * self.reducer.parts
+        real, part = windows.part(outputs)
+        width = len(windows.reach(outputs))
+        passes = list(self._passes(windows, width, line, tables))
+        divisors = view.taps(view.columns, np.arange(outputs.start, outputs.stop)).divisor
+        picks = np.arange(len(outputs))[:, None] * windows.stride * inner + np.arange(inner)
+        layout = sliding.Layout(
+            before=part.before * inner if part.length else 0,
+            real=part.length * inner,
+            width=width * inner,
+            pitch=pitch,
+            line=line,
+            passes=tables.add_records(passes),
+            pass_count=len(passes),
+            height=self.height,
+            divisors=tables.add(divisors.astype(self.reducer.divisor).repeat(inner)),
+            picks=tables.add(picks) if windows.stride > 1 else 0,
+        )
+        source, length = (
+            (real.start * inner, real.start * view.columns.index_step),
+            len(outputs) * inner,
+        )
+        return Tile(tables.add(pack(layout)), 0, *source, outputs.start * inner, length, length)
+
+    def _passes(
+        self, windows: Sliding, width: int, line: int, tables: Tables
+    ) -> Iterator[sliding.Pass]:
+        tap = windows.dilation * self.view.channels * self.accumulator.itemsize
+        source, earlier = 0, 1
+        for size, count in _widenings(windows.size, self.reducer.idempotent)[1]:
+            places = [source + min(part * earlier, size - earlier) * tap for part in range(count)]
+            places += [cell * tap for cell in range(count * earlier, size)]
+            source, earlier = 2 * line if source == line else line, size
+            length = (width - (size - 1) * windows.dilation) * self.view.channels
+            yield sliding.Pass(source, length, tables.add(np.array(places)), len(places))
