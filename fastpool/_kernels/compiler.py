@@ -1,4 +1,4 @@
-"""Compiles kernels and keeps them on disk. All use of Numba's private compiler API is here.
+"""Compiles kernels and keeps them on disk.
 
 Numba's own cache can hand one process another's specialisation, misses changes in other files,
 and fails on a damaged file. This one has a checksummed file per key and no index.
@@ -24,6 +24,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.misc.appdirs import user_cache_dir
 
+from .inlining import Pipeline
+
 # Without the runtime nothing can allocate, which makes it safe to load a kernel into a target
 # context that was never refreshed. That saves most of a warm start.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": False, "boundscheck": False}
@@ -43,11 +45,6 @@ class Kernel(NamedTuple):
     fresh: bool  # compiled by this process rather than loaded
 
 
-def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Mark a part of a kernel. Unlike ``njit``, this ignores ``NUMBA_DISABLE_JIT``."""
-    return CPUDispatcher(function, targetoptions={**OPTIONS, "nopython": True, "inline": "always"})
-
-
 @functools.cache
 def compile_kernel(build: Callable[..., Callable[..., None]], *choices: Hashable) -> Kernel:
     """Compile or load ``build(*choices)``. The choices' ``repr`` must tell them apart."""
@@ -59,7 +56,7 @@ def compile_kernel(build: Callable[..., Callable[..., None]], *choices: Hashable
     with global_compiler_lock:
         function = build(*choices)
         cache = _name_and_cache(function, f"{build.__module__}.{build.__name__}{choices!r}")
-        compiled = CFunc(function, (_KERNEL_ARGUMENTS, numba.void), {}, dict(OPTIONS))
+        compiled = CFunc(function, (_KERNEL_ARGUMENTS, numba.void), {}, dict(OPTIONS), Pipeline)
         compiled._cache = cache
         compiled.compile()
     return Kernel(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import simd
-from ..compiler import inline
+from ..inlining import inline
 from ..simd import BOOL, Array, Vector, where
 from .parts import Parts
 from .reducers import Mode

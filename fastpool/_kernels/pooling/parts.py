@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import simd
-from ..compiler import inline
+from ..inlining import inline
 from ..simd import BOOL, Array, Operand, Vector
 from .reducers import Cells, Reducer, State
 from .walk import Job, Row

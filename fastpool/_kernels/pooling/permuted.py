@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import simd
-from ..compiler import inline
+from ..inlining import inline
 from ..records import Field, read
 from ..simd import Vector
 from .parts import Parts

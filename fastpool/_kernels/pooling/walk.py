@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import simd
-from ..compiler import inline
+from ..inlining import inline
 from ..records import Field, argument, read, workspace
 from ..simd import FLOAT64, Vector
 from .reducers import Constants

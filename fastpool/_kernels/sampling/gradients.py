@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import simd
-from ..compiler import inline
+from ..inlining import inline
 from ..simd import FLOAT64, Array, Vector, where
 from .locate import Located, Locator
 from .taps import Taps

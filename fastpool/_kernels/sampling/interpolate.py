@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import simd
-from ..compiler import inline
+from ..inlining import inline
 from ..simd import FLOAT64, INT64, Array, Vector, where
 from .locate import Located, Locator
 from .taps import Taps
