@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import dask.array
 import numpy as np
 import pytest
 from differential import assert_same, ones
@@ -41,6 +42,12 @@ def test_lists_and_masked_arrays(pool):
     assert_same(pool([[[1, 7, 2, 0, 4, 3]]]), row(7, 4, dtype=np.int64))
     masked = np.ma.MaskedArray(row(1, 7, 2, 0, 4, 3), row(0, 1, 0, 1, 1, 1))
     assert pool(masked).tolist() == [[[2, None]]]
+
+
+@front_ends
+def test_dask_arrays_stay_lazy(pool):
+    x = random_array(0, (1, 2, 20), np.float32)
+    assert_same(pool(dask.array.from_array(x, chunks=7)).compute(), pool(x))
 
 
 @front_ends

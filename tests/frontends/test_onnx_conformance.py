@@ -37,8 +37,7 @@ def test_node_tests(op_type, node_tests):
         attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
         results = run(op_type, *inputs, outputs=len(expected), **attributes)
         for got, wanted in zip(results, expected, strict=True):
-            # Some expected values have only four decimals, or cancel to nearly zero.
-            tolerances = case.rtol, max(case.atol, 1e-6)
+            tolerances = case.rtol, case.atol
             np.testing.assert_allclose(got, wanted, *tolerances, err_msg=case.name, strict=True)
         inferred = infer_shape(op_type, *(x.shape for x in inputs), **attributes)
         assert all(n in (None, m) for n, m in zip(inferred, results[0].shape, strict=True))

@@ -129,7 +129,8 @@ def test_max_unpool(rank, data):
     attributes = window.size, window.stride, halved(window)
     values, indices = getattr(F, f"max_pool{rank}d")(x, *attributes, return_indices=True)
     size = data.draw(st.sampled_from([x.shape[-rank:], x.shape, None]))
-    assume(size is None or len(size) != rank + 1)
+    # torch checks no index when the default size is empty, and takes no (C, *spatial) size.
+    assume(min(values.shape[-rank:]) > 1 if size is None else len(size) != rank + 1)
     peer.same_or_refused(f"max_unpool{rank}d", values, indices, *attributes, size)
 
 
