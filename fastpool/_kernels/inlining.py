@@ -42,9 +42,13 @@ class _InlineParts(FunctionPass):
                 if not isinstance(call, ir.Expr) or call.op != "call":
                     continue
                 callee = guard(get_definition, code, call.func)
-                if isinstance(callee, ir.Global | ir.FreeVar | ir.Const) and isinstance(callee.value, _Part):
+                if isinstance(callee, ir.Global | ir.FreeVar | ir.Const) and isinstance(
+                    callee.value, _Part
+                ):
                     part, callee.value = callee.value.function, None  # Numba cannot type a part
-                    inline_closure_call(code, part.__globals__, block, number, part, work_list=pending)
+                    inline_closure_call(
+                        code, part.__globals__, block, number, part, work_list=pending
+                    )
                     break
         return True
 

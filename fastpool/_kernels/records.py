@@ -13,7 +13,7 @@ from .simd import Vector
 Field = Any
 Record = TypeVar("Record", bound=tuple)
 
-STACK_BYTES = 8192
+STACK_BYTES = 16384
 
 
 def array_data(array: Vector) -> Vector:
@@ -41,7 +41,7 @@ def read(kind: type[Record], address: Vector, position: simd.Operand = 0) -> Rec
     address = address + position * (8 * _length(kind))
     fields: list[Any] = []
     for field in get_type_hints(kind).values():
-        fields.append(simd.load(address) if field is Field else read(field, address))
+        fields.append(simd.load(address, constant=True) if field is Field else read(field, address))
         address = address + 8 * _length(field)
     return kind(*fields)
 

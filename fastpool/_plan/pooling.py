@@ -128,7 +128,7 @@ class PoolingPlan:
         )
 
         setup = loop.setup(parts, tables)
-        view = loop.view
+        view = setup.view
         layer_bytes = -(-16 * max(view.layers, 1) // 128) * 128
         job = Job(
             outer=tables.add_records(view.axis(dimension, tables) for dimension in view.outer),
@@ -136,7 +136,7 @@ class PoolingPlan:
             planes=view.planes.windows.count,
             plane_step=view.planes.step,
             plane_index_step=view.planes.index_step,
-            rows=view.axis(view.rows, tables),
+            rows=setup.rows,
             columns=setup.columns,
             inner=view.channels,
             inner_index_step=view.inner.index_step,
@@ -145,7 +145,7 @@ class PoolingPlan:
             tile_count=len(setup.tiles),
             band=setup.band,
             ahead=setup.ahead,
-            reach=view.reach,
+            reach=loop.view.reach,
             source_limit=extent(self.source_shape, self.steps) if cells else 0,
             divisor=float_bits(1 if pooling.divisor is None else pooling.divisor),
             lane_indices=tables.add(setup.lane_indices.astype(parts.index)),

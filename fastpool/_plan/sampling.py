@@ -298,6 +298,13 @@ class SamplingPlan:
         )
         if product != "samples" and self.dtype == FLOAT64:
             locator = replace(locator, weight=FLOAT64, position=FLOAT64)  # even for nearest
+        if by_points and product != "image gradient" and locator.runs and len(axes) == 2:
+            raw = simd.raw_dtype(self.dtype)
+            # A patch pays only where one instruction permutes two whole registers.
+            direct = simd.permute_shape(raw.itemsize) == (64, raw.itemsize)
+            forward = steps[axes[0]] >= 0 and steps[axes[1]] == together
+            if direct and forward and together * locator.lanes <= simd.permute_lanes(raw):
+                locator = replace(locator, patch_width=2 * simd.permute_lanes(raw) // together)
         build, *choices = self._kernel(product, locator, reader, by_points, together)
 
         lanes = locator.lanes

@@ -70,7 +70,7 @@ class Parts:
         index = None
         if self.reducer.indexed:
             index = Array(job.lane_indices, self.index).load(first_index, lanes)
-            index = index + position + row.position
+            index = index + row.position + position
         return self.reducer.lift(
             Cells(cells_of(buffers.source, self.source), masked, index), job.constants
         )

@@ -5,8 +5,8 @@ tables say which lane each tap of each output is in, so stride, dilation, paddin
 and interleaved channels all cost the same. A padded tap picks the last lane, which the plan
 leaves past the segment's end, where the identity is.
 
-The innermost loop keeps one segment's pattern in registers. It runs along a long row, or down a
-band of short ones.
+The innermost loop keeps one segment's pattern in registers. It runs along a long row, down a
+band of short rows, or through a band of small planes, each of which the plan calls one row.
 """
 
 from collections.abc import Callable
@@ -29,6 +29,8 @@ class Segment(NamedTuple):
     target_count: Field
     pattern: Field  # for each vector of outputs: its divisors, then a permutation for each tap
     taps: Field
+    rows: Field  # with `divisor`, what a row of a whole plane has, or else 1
+    divisor: Field
     repeats: Field  # along the row; 1 if the plan has bands
     source_step: Field  # to the next repeat, or to the next row
     position_step: Field
@@ -52,6 +54,11 @@ def build(parts: Parts) -> Callable[..., None]:
         for count in (segment.source_count, segment.target_count):
             simd.assume(count.view("u8") <= 2 * lanes)
         return segment._replace(taps=known_taps) if known_taps else segment
+
+    @simd.step
+    def start_of(row: Row, segment: Segment) -> Row:
+        row = row._replace(taps=row.taps * segment.rows, divisor=row.divisor * segment.divisor)
+        return moved.__wrapped__(row, segment.source, segment.position, segment.target)
 
     def pattern_of(segment: Segment, part: simd.Operand) -> Vector:
         return segment.pattern + (segment.taps * order_bytes + divisor_bytes) * part
@@ -128,11 +135,10 @@ def build(parts: Parts) -> Callable[..., None]:
         address = tile.begin
         while address < tile.end:
             segment = read_segment(address)
-            start, times = (
-                moved(row, segment.source, segment.position, segment.target),
-                rows * segment.repeats,
+            times = rows * segment.repeats
+            repeat(
+                job, start_of(row, segment), 1, (times - 1) * segment.source_step, segment, times
             )
-            repeat(job, start, 1, (times - 1) * segment.source_step, segment, times)
             address += SEGMENT_BYTES
 
     return walk(pool_band)

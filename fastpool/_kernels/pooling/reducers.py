@@ -180,7 +180,7 @@ class Extreme(Reducer):
         return a > b if self.largest else a < b
 
     def combine(self, a: State, b: State) -> State:
-        return Extreme.fold(self, [a, b])
+        return self.fold([a, b])
 
     def fold(self, states: Sequence[State]) -> State:
         values = [state[0] for state in states]
@@ -206,10 +206,7 @@ class Extreme(Reducer):
 
 @dataclass(frozen=True)
 class ArgExtreme(Extreme):
-    """An extreme and its index: that of the first of equal values, or of the last NaN.
-
-    A NaN's index is held inverted, so the smaller index wins whenever the values do not decide.
-    """
+    """An extreme and its index: that of the first of equal values, or of the last NaN."""
 
     indexed = True
     parts = 2
@@ -223,18 +220,26 @@ class ArgExtreme(Extreme):
 
     def lift(self, cells: Cells, constants: Constants) -> State:
         assert cells.index is not None
-        (value,) = super().lift(cells, constants)
-        return value, where(value.isnan(), ~cells.index, cells.index)
+        return *super().lift(cells, constants), cells.index
 
-    def combine(self, a: State, b: State) -> State:
-        wins = self.beats(b[0], a[0]) | (~self.beats(a[0], b[0]) & (b[1] < a[1]))
-        return choose(wins, b, a)
+    def fold(self, states: Sequence[State]) -> State:
+        (best,) = super().fold(states)
+        first = self.identity(best.lanes)[1]
+        for value, index in states:
+            first = where(value.equals(best), simd.minimum(first, index), first)
 
-    fold = Reducer.fold
+        def last_nan() -> State:
+            last = simd.full(0, self.index, best.lanes)
+            for value, index in states:
+                last = where(value.isnan(), simd.maximum(last, index), last)
+            return (where(best.isnan(), last, first),)
+
+        if self.accumulator.kind != "f":
+            return best, first
+        return best, *simd.branch(~best.isnan().any(), lambda: [first], last_nan)
 
     def finish(self, state: State, divisor: Vector, constants: Constants) -> State:
-        value, index = state
-        return value, where(index.equals(np.iinfo(self.index).max), -1, simd.maximum(index, ~index))
+        return state[0], where(state[1].equals(np.iinfo(self.index).max), -1, state[1])
 
 
 @dataclass(frozen=True)

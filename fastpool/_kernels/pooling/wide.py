@@ -17,6 +17,7 @@ from .reducers import State, choose
 from .walk import Job, Row, Tile, locate, moved, smaller, walk_rows
 
 BLOCK = 4  # vectors folded among themselves before they join the total
+LEAVES = 64  # windows in a round: enough trees to overlap their merges
 
 
 class Layout(NamedTuple):
@@ -25,9 +26,9 @@ class Layout(NamedTuple):
 
 
 def scratch_bytes(parts: Parts) -> int:
-    """Count the bytes of the tree's nodes, and of the divisors after them."""
+    """Count the bytes of the trees' nodes, and of the divisors after them."""
     lanes = simd.permute_lanes(parts.reducer.accumulator)
-    return 2 * lanes * (parts.reducer.parts * simd.VECTOR_BYTES + 8)
+    return 2 * LEAVES * (parts.reducer.parts * simd.VECTOR_BYTES) + (LEAVES // 2 + 1) * lanes * 8
 
 
 def build(parts: Parts) -> Callable[..., None]:
@@ -39,14 +40,14 @@ def build(parts: Parts) -> Callable[..., None]:
         return job.buffers.scratch + number * (size * reducer.parts)
 
     def divisors(job: Job) -> simd.Array:
-        return simd.Array(node(job, 2 * lanes), reducer.divisor)
+        return simd.Array(node(job, 2 * LEAVES), reducer.divisor)
 
     def fold_block(job: Job, row: Row, layout: Layout, tap: Any, taps: Vector | None) -> State:
-        """Fold the vectors from one tap on: whole ones, or as far as the row's `taps` go."""
+        """Fold the vectors from one tap on: whole ones, or only so many `taps`."""
         (layer, line, column), states = tap, []
         for number in range(BLOCK):
             first = column + number * layout.group
-            count = (layout.group if taps is None else taps - first) * job.inner
+            count = (layout.group if taps is None else taps - number * layout.group) * job.inner
             state = parts.lift(job, row, (layer, line, first), lanes, count)
             real = simd.first_lanes(count, lanes)
             states.append(state if taps is None else choose(real, state, reducer.identity(lanes)))
@@ -66,9 +67,9 @@ def build(parts: Parts) -> Callable[..., None]:
 
     @simd.step
     def add_block(
-        total: State, job: Job, row: Row, layout: Layout, tap: Any, *taps: Vector
+        total: State, job: Job, row: Row, layout: Layout, tap: Any, *rest: Vector
     ) -> State:
-        block = fold_block(job, row, layout, tap, taps[0] if taps else None)
+        block = fold_block(job, row, layout, tap, rest[0] if rest else None)
         return reducer.combine(reducer.widen(block), total)
 
     @simd.step
@@ -79,13 +80,14 @@ def build(parts: Parts) -> Callable[..., None]:
     @inline
     def keep_long(job: Job, row: Row, layout: Layout, taps: int, number: int) -> None:
         total, block = start(), BLOCK * layout.group
+        whole = (taps - 1) & -block if taps else 0
         for layer in range(row.layers):
             for line in range(row.taps):
                 tap = 0
-                while tap + block < taps:
+                while tap < whole:
                     total = add_block(total, job, row, layout, (layer, line, tap))
                     tap += block
-                total = add_block(total, job, row, layout, (layer, line, tap), taps)
+                total = add_block(total, job, row, layout, (layer, line, whole), taps - whole)
         keep_total(job, total, number)
 
     @simd.step
@@ -93,7 +95,7 @@ def build(parts: Parts) -> Callable[..., None]:
         divisors(job).store(number * job.inner, simd.full(divisor, reducer.divisor, lanes))
 
     @simd.step
-    def merge(job: Job, layout: Layout, number: Vector) -> None:
+    def merge(job: Job, layout: Layout, leaves: Vector, number: Vector) -> None:
         low, high = (
             restore(node(job, 2 * number + side), reducer.identity(lanes), size) for side in (0, 1)
         )
@@ -104,37 +106,48 @@ def build(parts: Parts) -> Callable[..., None]:
             tuple(simd.permute(a, b, order) for a, b in zip(low, high, strict=True))
             for order in orders
         )
-        save(node(job, layout.group + number), reducer.combine(even, odd), size)
+        save(node(job, leaves + number), reducer.combine(even, odd), size)
 
     @simd.step
-    def write(job: Job, row: Row, layout: Layout, at: Vector, count: Vector) -> None:
-        state = restore(node(job, 2 * layout.group - 2), reducer.identity(lanes), size)
-        parts.write(job, row, at, count, state, divisors(job).load(0, lanes))
+    def write(job: Job, row: Row, root: Vector, at: Vector, count: Vector) -> None:
+        state = restore(node(job, root), reducer.identity(lanes), size)
+        parts.write(job, row, at, count, state, divisors(job).load(at, lanes))
+
+    @inline
+    def keep_leaves(job: Job, row: Row, layout: Layout, column: int, count: int) -> None:
+        number = 0
+        while number < count:
+            window = locate(job.columns, column + number)
+            here, end = (
+                moved(row, window.offset, window.position, 0),
+                smaller(number + window.alike, count),
+            )
+            if (row.layers * row.taps == 1) & (window.taps <= BLOCK * layout.group):
+                for leaf in range(number, end):
+                    keep_short(job, here, layout, window.taps, leaf)
+                    here = moved(here, job.columns.advance, job.columns.index_advance, 0)
+            else:
+                for leaf in range(number, end):
+                    keep_long(job, here, layout, window.taps, leaf)
+                    here = moved(here, job.columns.advance, job.columns.index_advance, 0)
+            while number < end:
+                set_divisors(job, number, window.divisor)
+                number += layout.group
+            number = end
 
     @inline
     def pool_row(job: Job, tile: Tile, row: Row) -> None:
-        layout, column = read_layout(job), tile.begin
-        while column < tile.end:
-            count, number = smaller(layout.group, tile.end - column), 0
-            while number < count:
-                window = locate(job.columns, column + number)
-                here, end = (
-                    moved(row, window.offset, window.position, 0),
-                    smaller(number + window.alike, count),
-                )
-                set_divisors(job, number, window.divisor)
-                if (row.layers * row.taps == 1) & (window.taps <= BLOCK * layout.group):
-                    for leaf in range(number, end):
-                        keep_short(job, here, layout, window.taps, leaf)
-                        here = moved(here, job.columns.advance, job.columns.index_advance, 0)
-                else:
-                    for leaf in range(number, end):
-                        keep_long(job, here, layout, window.taps, leaf)
-                        here = moved(here, job.columns.advance, job.columns.index_advance, 0)
-                number = end
-            for pair in range(layout.group - 1):
-                merge(job, layout, pair)
-            write(job, row, layout, (column - tile.begin) * job.inner, count * job.inner)
-            column += count
+        layout = read_layout(job)
+        for column in range(tile.begin, tile.end, LEAVES):
+            count = smaller(tile.end - column, LEAVES)
+            keep_leaves(job, row, layout, column, count)
+            trees = (count + layout.group - 1) // layout.group
+            leaves, full = trees * layout.group, layout.group * job.inner
+            for pair in range(leaves - trees):
+                merge(job, layout, leaves, pair)
+            for tree in range(trees):
+                rest = smaller(count * job.inner - tree * full, full)
+                write(job, row, 2 * (leaves - trees) + tree, tree * full, rest)
+            row = moved(row, 0, 0, count * job.inner)
 
     return walk_rows(pool_row)

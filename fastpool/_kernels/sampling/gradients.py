@@ -151,7 +151,9 @@ def build_coordinate_gradient(
     def add_plane(
         job: Job, block: Block, steps: Any, at: Vector, channel: Vector, record: Vector, totals: Any
     ) -> list[Vector]:
-        image = Array(block.image, locator.weight).moved(channel * job.image_channel_step)
+        image = Array(block.image, locator.weight, block.image_limit).moved(
+            channel * job.image_channel_step
+        )
         (cells,) = taps.gather(image, steps, record, 1)
         return add(job, totals, cells, _upstream(locator, True, job, block, at, channel))
 

@@ -87,14 +87,24 @@ def build_by_points(
         job: Job, block: Block, fixed: Any, plane: Vector, at: Vector, record: Vector
     ) -> None:
         steps, fill = fixed
-        image = Array(block.image, interpolator.image).moved(plane * job.image_channel_step)
+        image = Array(block.image, interpolator.image, block.image_limit).moved(
+            plane * job.image_channel_step
+        )
         result = Array(block.samples, interpolator.result).moved(plane * job.samples_channel_step)
         located = locator.restore(record)
         values = [
             interpolator.value(cells, located, fill)
             for cells in taps.gather(image, steps, record, channels)
         ]
+        simd.branch(
+            plane + 1 < block.channels,
+            lambda: taps.prefetch(image.moved(job.image_channel_step), steps, record, channels),
+            lambda: None,
+        )
         result.store_interleaved(at * channels, values, block.count - at)
+
+    def prefetch(job: Job, block: Block, record: Vector) -> None:
+        taps.prefetch(Array(block.image, interpolator.image), taps.steps(job), record, channels)
 
     @inline
     def use_block(job: Job, block: Block) -> None:
@@ -105,7 +115,7 @@ def build_by_points(
                 interpolate(job, block, fixed, plane, at, record)
                 record += record_bytes
 
-    return walk(locator, reader, (interpolator.image.itemsize,) * 2, use_block)
+    return walk(locator, reader, (interpolator.image.itemsize,) * 2, use_block, prefetch)
 
 
 def build_by_channels(interpolator: Interpolator, reader: Reader) -> Callable[..., None]:

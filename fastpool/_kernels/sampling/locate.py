@@ -12,13 +12,14 @@ import numpy as np
 
 from .. import simd
 from ..records import Field
-from ..simd import FLOAT64, Vector, where
+from ..simd import FLOAT64, INT32, Vector, where
 
 Mode = Literal["nearest", "linear", "cubic"]
 Padding = Literal["constant", "border", "reflection", "wrap"]
 
 TAPS = {"nearest": 1, "linear": 2, "cubic": 4}
 UNUSED = -0.0  # the weight of a slot that no tap falls in; no real weight has these bits
+PATCH_SHIFTS = 3  # the rows of a patch at which a point's slots may start
 _KEYS = -0.75
 
 
@@ -46,6 +47,9 @@ class Located(NamedTuple):
     weights: list[Vector]
     slopes: list[Vector]  # of the weights, by the caller's coordinate
     outside: list[Vector]  # the weight of the fill, if there can be one
+    # If the points lie close together: the offset of a patch that holds all their slots, and the
+    # row and column in it of each one's first. A negative row says that they do not.
+    patch: Sequence[Vector] = ()
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,7 @@ class Locator:
     weight: np.dtype
     offset: np.dtype
     slopes: bool = False
+    patch_width: int = 0  # in pixels, or 0 not to look for patches
 
     @property
     def taps(self) -> int:
@@ -85,6 +90,7 @@ class Locator:
             [self.weight] * (0 if nearest else slots),
             [self.weight] * (slots if self.slopes else 0),
             [self.weight] * (nearest or not self.normalised),
+            [self.offset, INT32, INT32] if self.patch_width else [],
         ]
 
     @property
@@ -163,12 +169,29 @@ class Locator:
             [weight for located in each for weight in located.weights],
             [slope for located in each for slope in located.slopes],
             [outside],
+            self._patch(axes, *(located.offsets[0] for located in each))
+            if self.patch_width
+            else [],
         )
         return [
             v
             for group, dtypes in zip(groups, self.fields, strict=True)
             for v in group[: len(dtypes)]
         ]
+
+    def _patch(self, axes: Sequence[Axis], rows: Vector, columns: Vector) -> list[Vector]:
+        """Guess a patch's corner from the first and last points, and check the others."""
+        rows, columns, lanes = rows.astype(INT32), columns.astype(INT32), self.lanes
+        top, left = (
+            simd.minimum(simd.shuffle(v, [0] * lanes), simd.shuffle(v, [lanes - 1] * lanes))
+            for v in (rows, columns)
+        )
+        rows, columns = rows - top, columns - left
+        fits = (rows.view("u4") < PATCH_SHIFTS) & (
+            columns.view("u4") <= self.patch_width - self.taps
+        )
+        offset = top.astype(self.offset) * axes[0].step + left.astype(self.offset) * axes[1].step
+        return [offset, where(fits.all(), rows, -1), columns]
 
     def _interior(self, axis: Axis, position: Position) -> Located:
         start = position.whole - (self.taps - 1) // 2

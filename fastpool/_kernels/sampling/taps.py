@@ -8,7 +8,7 @@ import numpy as np
 from .. import simd
 from ..records import read
 from ..simd import Array, Vector, where
-from .locate import Axis, Located, Locator, is_used
+from .locate import PATCH_SHIFTS, Axis, Located, Locator, is_used
 from .walk import Block, Job
 
 
@@ -23,24 +23,21 @@ class Taps:
         return list(np.ndindex(*[self.locator.taps] * self.locator.rank))
 
     def steps(self, job: Job) -> list[Vector]:
-        """Give each slot's offset from a point's first. An axis may be shorter than a run."""
+        """Give each slot's offset from a point's first, and then the first axis's step."""
         axes = [read(Axis, job.axes, number) for number in range(self.locator.rank)]
-        return [
-            sum(
-                (
-                    simd.minimum(axis.length - 1, tap) * axis.step
-                    for axis, tap in zip(axes, slot, strict=True)
-                    if tap
-                ),
-                simd.full(0, "i8"),
-            )
-            for slot in self.slots
-        ]
+        steps = [simd.full(0, "i8")]
+        for axis in axes:  # which may be shorter than a run
+            along = [
+                simd.minimum(axis.length - 1, tap) * axis.step if tap else 0
+                for tap in range(self.locator.taps)
+            ]
+            steps = [step + each for step in steps for each in along]
+        return [*steps, axes[0].step]
 
     def offsets(self, steps: Sequence[Vector], located: Located) -> list[tuple[Vector, Vector]]:
         """Give each slot's offset in two parts: one for all points, and one for each."""
         if self.locator.runs:
-            return [(step, located.offsets[0]) for step in steps]
+            return [(step, located.offsets[0]) for step in steps[:-1]]
         taps, zero = self.locator.taps, simd.full(0, "i8")
         parts = [
             [located.offsets[axis * taps + tap] for axis, tap in enumerate(slot)]
@@ -59,11 +56,66 @@ class Taps:
         self, image: Array, steps: Sequence[Vector], record: Vector, channels: int
     ) -> list[list[Vector]]:
         """Read the cells of a vector of points, for each of a few interleaved channels."""
+        if not self.locator.patch_width:
+            cells = self._from_memory(image, steps, record, channels)
+        else:
+            corner, row, _ = self.locator.restore(record, 0).patch
+            row_step = steps[-1]
+            end = corner.astype("i8") + (self.locator.taps + PATCH_SHIFTS - 2) * row_step
+            cells = simd.branch(
+                (row >= 0) & (end + self.locator.patch_width * channels + channels <= image.limit),
+                lambda: self._from_patch(image.moved(corner), row_step, record, channels),
+                lambda: self._from_memory(image, steps, record, channels),
+            )
+        return [cells[channel::channels] for channel in range(channels)]
+
+    def _from_patch(
+        self, image: Array, row_step: Vector, record: Vector, channels: int
+    ) -> list[Vector]:
+        """Load the patch's rows whole, and permute: several times fewer loads than gathering."""
+        taps, lanes, raw = self.locator.taps, self.locator.lanes, simd.raw_dtype(image.dtype)
+        width = simd.permute_lanes(raw)
+        _, row, column = self.locator.restore(record).patch
+        # The channels of a tap share a vector, one after another.
+        first = (column * channels).astype(f"i{raw.itemsize}")
+        order = simd.concatenate([first + channel for channel in range(width // lanes)])
+        lines = [
+            simd.split(simd.load(image.at(n * row_step), raw, 2 * width), 2)
+            for n in range(taps + PATCH_SHIFTS - 1)
+        ]
+        picked = [
+            [simd.permute(*line, order + tap * channels) for tap in range(taps)] for line in lines
+        ]
+        cells = []
+        for down, across in np.ndindex(taps, taps):
+            cell = picked[down][across]
+            for shift in range(1, PATCH_SHIFTS):
+                below = simd.concatenate([row.equals(shift)] * (width // lanes))
+                cell = where(below, picked[down + shift][across], cell)
+            cells += [
+                simd.decode(part, image.dtype)
+                for part in simd.split(cell, width // lanes)[:channels]
+            ]
+        return cells
+
+    def _from_memory(
+        self, image: Array, steps: Sequence[Vector], record: Vector, channels: int
+    ) -> list[Vector]:
         run = self.locator.taps if self.locator.runs else 1
         cells: list[Vector] = []
         for step, offsets in self.offsets(steps, self.locator.restore(record))[::run]:
             cells += image.moved(step).gather(self.lanes_of(record, offsets), run * channels)
-        return [cells[channel::channels] for channel in range(channels)]
+        return cells
+
+    def prefetch(
+        self, image: Array, steps: Sequence[Vector], record: Vector, channels: int
+    ) -> None:
+        """Fetch the lines of a smooth vector of points. Long loops hide misses from the CPU."""
+        locator, stride = self.locator, max(64 // (channels * image.dtype.itemsize), 2)
+        for lane in {*range(0, locator.lanes, stride), locator.lanes - 1}:
+            slots = self.offsets(steps, locator.restore(record, lane))
+            for step, offset in slots[:: locator.taps][-locator.taps :: max(locator.taps - 1, 1)]:
+                image.moved(step).prefetch(offset)
 
     def load(
         self,

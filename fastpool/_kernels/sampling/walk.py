@@ -72,6 +72,7 @@ class Reader:
 
 # In the tuple of arrays: the job, the image, the samples, the slopes, the matrix, the coordinates.
 _MATRIX, _COORDINATES = 4, 5
+_AHEAD = 512  # points by which to prefetch
 
 
 def load_strided(array: Array, offset: Vector, step: Vector, lanes: int, count: Vector) -> Vector:
@@ -86,13 +87,21 @@ def load_strided(array: Array, offset: Vector, step: Vector, lanes: int, count: 
             step.equals(0), lambda: [simd.spread(array.load(offset), lanes)], scattered
         )
 
+    array.prefetch(offset + _AHEAD * step)
     return simd.branch(step.equals(1), lambda: [array.load(offset, lanes, count)], strided)[0]
 
 
 def walk(
-    locator: Locator, reader: Reader, itemsizes: tuple[int, int], use_block: Callable[..., None]
+    locator: Locator,
+    reader: Reader,
+    itemsizes: tuple[int, int],
+    use_block: Callable[..., None],
+    prefetch: Callable[[Job, Block, Vector], None] = lambda *_: None,
 ) -> Callable[..., None]:
-    """Make a kernel of ``use_block(job, block)``. `itemsizes` are the image's and the samples'."""
+    """Make a kernel of ``use_block(job, block)``. `itemsizes` are the image's and the samples'.
+
+    ``prefetch(job, block, record)`` is called on each vector of points as soon as it is located.
+    """
     rank, lanes, record_bytes = locator.rank, locator.lanes, locator.record_bytes
     reads, placed = reader.source != "affine", reader.source in ("displacement", "affine")
 
@@ -165,6 +174,7 @@ def walk(
             address, _, limit = streams[0]
             offset = starts[0] - (rank - 1 - reader.arrays[0]) + column * rank
             grid = Array(address, reader.dtypes[0], limit)
+            grid.moved(_AHEAD * rank).prefetch(offset, lanes * rank)
             whole = [
                 grid.load(offset + part * lanes, lanes, count * rank - part * lanes)
                 for part in range(rank)
@@ -193,6 +203,8 @@ def walk(
         else:
             locator.save(record, locator.locate(axes, own, [None] * rank))
 
+    prefetch_step = simd.step(prefetch)
+
     def sample(arrays: Any, scratch: Any, begin: Any, end: Any) -> None:
         job, records, fixed = unpack(arrays, scratch)
         task, end = begin * job.batch, end * job.batch
@@ -206,6 +218,7 @@ def walk(
                 record = records
                 for at in range(0, block.count, lanes):
                     locate(fixed, place, first + at, block.count - at, record)
+                    prefetch_step(job, block, record)
                     record += record_bytes
                 use_block(job, block)
                 task += 1

@@ -1,9 +1,9 @@
 """Explicit vectors for Numba. This package is the only user of llvmlite."""
 
-from .convert import carry_halves, is_float, is_half, join_halves, register_dtype
+from .convert import carry_halves, decode, raw_dtype, is_float, is_half, join_halves, register_dtype
 from .memory import Array, call_address, fetch_and_increment, load, stack, store
 from .staging import step
-from .target import VECTOR_BYTES, encode_permutation, lanes_of, permute_lanes
+from .target import VECTOR_BYTES, encode_permutation, lanes_of, permute_lanes, permute_shape
 from .vector import (
     BOOL,
     FLOAT32,
@@ -52,6 +52,9 @@ __all__ = [
     "clamp",
     "concatenate",
     "carry_halves",
+    "decode",
+    "raw_dtype",
+    "permute_shape",
     "join_halves",
     "spread",
     "deinterleave",

@@ -24,6 +24,8 @@ class Setup(NamedTuple):
 
     build: Callable[..., Any]
     choices: tuple[Hashable, ...]
+    view: View  # as the kernel is to walk it
+    rows: Axis
     columns: Axis
     tiles: Array
     lane_indices: Array

@@ -12,14 +12,14 @@ from ..._kernels.pooling.parts import Parts
 from ..._kernels.pooling.walk import Axis, Tile
 from ..._kernels.records import Tables, pack
 from ..._window import Adaptive
-from ..view import ABSENT
+from ..view import ABSENT, View
 from .base import FLOAT32_TERMS, PREFETCH_BYTES, TASKS, Loop, Setup, new_taps
 
 
 class _Direct(Loop):
-    def tiles(self, columns: Axis, multiple: int, block: int | None = None) -> Array:
+    def tiles(self, view: View, columns: Axis, multiple: int, block: int | None = None) -> Array:
         """Cut rows into tiles of columns, and of blocks of channels, until tasks are plenty."""
-        view, count, inner = self.view, columns.length, self.view.channels
+        count, inner = columns.length, view.channels
         wanted = -(-TASKS // view.row_count)
         width = -(-count // (wanted * multiple)) * multiple
         wanted = -(-wanted // -(-count // width))
@@ -56,8 +56,17 @@ class Channels(_Direct):
         indices = np.arange(block) * view.inner.index_step
         pixels = -(-PREFETCH_BYTES // (min(view.channels, block) * parts.source.itemsize))
         pixels = pixels if unrolled.rows == 0 else max(pixels * block // view.channels, 1)
-        tiles = self.tiles(columns, 1, block)
-        return Setup(channels.build, (parts,), columns, tiles, indices, pixels * view.columns.step)
+        tiles = self.tiles(view, columns, 1, block)
+        return Setup(
+            channels.build,
+            (parts,),
+            view,
+            view.axis(view.rows, tables),
+            columns,
+            tiles,
+            indices,
+            pixels * view.columns.step,
+        )
 
 
 class Wide(_Direct):
@@ -88,15 +97,26 @@ class Wide(_Direct):
                 advance=step,
                 index_advance=index_step,
             )
-            self.view = view._replace(**{across: ABSENT})
+            view = view._replace(**{across: ABSENT})
         pixel, channel = np.divmod(np.arange(lanes), view.channels)
         source = 2 * (pixel % group) + np.arange(2)[:, None]
         orders = source // group * lanes + source % group * view.channels + channel
         layout = wide.Layout(group, tables.add(simd.encode_permutation(orders, self.accumulator)))
         # Whole groups fill the tree, unless the windows are so large that it does not matter.
-        tiles = self.tiles(columns, 1 if view.window_rows * self.taps > 64 * group else group)
+        tiles = self.tiles(
+            view, columns, 1 if self.view.window_rows * self.taps > 64 * group else wide.LEAVES
+        )
         ahead = PREFETCH_BYTES // parts.source.itemsize
-        setup = Setup(wide.build, (parts,), columns, tiles, self.pixel_indices(lanes), ahead)
+        setup = Setup(
+            wide.build,
+            (parts,),
+            view,
+            view.axis(view.rows, tables),
+            columns,
+            tiles,
+            self.pixel_indices(lanes),
+            ahead,
+        )
         return setup._replace(layout=tables.add(pack(layout)), scratch=wide.scratch_bytes(parts))
 
 
@@ -108,5 +128,14 @@ class Modes(_Direct):
         view, columns = self.view, self.view.axis(self.view.columns, tables)
         cells = view.layers * view.rows.windows.most_taps * self.windows.most_taps
         bits = (2 * min(cells, 256**parts.source.itemsize)).bit_length()
-        setup = Setup(mode.build, (parts,), columns, self.tiles(columns, 1, 16), np.arange(0), 0)
+        setup = Setup(
+            mode.build,
+            (parts,),
+            view,
+            view.axis(view.rows, tables),
+            columns,
+            self.tiles(view, columns, 1, 16),
+            np.arange(0),
+            0,
+        )
         return setup._replace(layout=tables.add(np.array([bits])), scratch=mode.SLOT_BYTES << bits)

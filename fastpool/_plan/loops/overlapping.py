@@ -76,7 +76,16 @@ class Overlapping(Loop):
         ahead = PREFETCH_BYTES // parts.source.itemsize
         if len(tiles) > 1 and view.rows.pooled:
             ahead = view.rows.windows.advance * view.rows.step
-        setup = Setup(sliding.build, (parts, windows.stride > 1), columns, tiles, indices, ahead)
+        setup = Setup(
+            sliding.build,
+            (parts, windows.stride > 1),
+            view,
+            view.axis(view.rows, tables),
+            columns,
+            tiles,
+            indices,
+            ahead,
+        )
         return setup._replace(
             scratch=sliding.HEADER + line * (sliding.IDENTITY + 1 + kept),
             grain=4 * kept // view.rows.windows.advance + 1,  # each start refolds up to a window

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -15,10 +14,12 @@ from ..._kernels.pooling.permuted import Segment
 from ..._kernels.pooling.walk import Tile
 from ..._kernels.records import Tables
 from ..._window import Taps
+from ..view import ABSENT
 from .base import PREFETCH_BYTES, TASKS, Loop, Setup
 
-_BAND_BYTES = int(os.environ.get("BB", 8192))  # of input: two bands fit the first-level cache
-_SHORT_ROW = int(os.environ.get("SR", 16))  # segments
+_BAND_BYTES = 12288  # of input: two bands fit the first-level cache
+_SHORT_ROW = 16  # segments
+_SMALL_PLANE = 96  # segments
 
 
 class Permuted(Loop):
@@ -45,24 +46,68 @@ class Permuted(Loop):
         segments = min(max(view.row_count * windows.count // self.pixels // TASKS, 32), 512)
         width = max(segments * self.pixels, windows.count // 2**14)
         width = -(-width // windows.period) * windows.period if windows.period < 2**14 else width
-        band, ahead = 1, PREFETCH_BYTES // itemsize
-        rows = view.axis(view.rows, tables, tabulate=False)
-        if windows.count <= _SHORT_ROW * self.pixels and rows.run_shifts:
-            row_bytes = (
-                view.layers * min(rows.stride, 4) * windows.length * view.channels * itemsize
-            )
-            band = max(_BAND_BYTES // max(row_bytes, 1), 4)
-            ahead = max(min(band, rows.length) * rows.advance, ahead // view.layers, key=abs)
-        down = (
-            (rows.advance, rows.index_advance, windows.count * view.channels) if band > 1 else None
-        )
-        taps = parts.unrolled.taps or max(windows.most_taps, 1)
-        tiles = self.shared_tiles(width, functools.partial(self._tile, taps, down, tables))
+        taps, rows = parts.unrolled.taps or max(windows.most_taps, 1), view.axis(view.rows, tables)
         columns, indices = (
             view.axis(view.columns, tables, tabulate=False),
             self.pixel_indices(2 * self.lanes),
         )
-        return Setup(permuted.build, (parts,), columns, tiles, indices, ahead, band)
+        ahead = PREFETCH_BYTES // itemsize
+        setup = Setup(
+            permuted.build, (parts,), view, rows, columns, np.empty(0), indices, ahead, band=1
+        )
+        row_bytes = max(view.layers * windows.length * view.channels * itemsize, 1)
+        band = min(max(_BAND_BYTES // (row_bytes * min(rows.stride, 4)), 4), rows.run_shifts + 1)
+        planes = min(
+            2 * _BAND_BYTES // (row_bytes * max(view.rows.windows.length, 1)),
+            view.planes.windows.count,
+        )
+        segments = -(-windows.count // self.pixels)
+        if segments * rows.length <= _SMALL_PLANE and planes * (
+            rows.length - rows.run_shifts
+        ) > min(rows.length, 2 * band):
+            # Rows at the edges break up the bands of a small plane.
+            across = view.axis(view.planes, tables)._replace(
+                tap_step=rows.tap_step, tap_index_step=rows.tap_index_step
+            )
+            setup = setup._replace(
+                view=view._replace(planes=ABSENT, rows=view.planes),
+                rows=across,
+                columns=columns._replace(length=rows.length * windows.count),
+            )
+            lines = view.taps(view.rows, np.arange(rows.length))
+            return self._in_bands(setup, planes, taps, lines, tables)
+        if segments <= _SHORT_ROW and band > 1:
+            return self._in_bands(setup, band, taps, Taps(*np.array([[0], [1], [1]])), tables)
+
+        def describe(outputs: range) -> Tile:
+            runs: list[Segment] = []
+            for segment in self._segments(outputs, taps, tables):
+                longer = _extended(runs[-1], segment) if runs else None
+                runs[-1 if longer else len(runs) :] = [longer or segment]
+            return _tile(runs, outputs.start * view.channels, len(outputs) * view.channels, tables)
+
+        return setup._replace(tiles=self.shared_tiles(width, describe))
+
+    def _in_bands(self, setup: Setup, band: int, taps: int, lines: Taps, tables: Tables) -> Setup:
+        """Have each segment of some `lines` repeat down a band of the setup's rows."""
+        view, rows = self.view, setup.rows
+        row = self._segments(range(self.windows.count), taps, tables)
+        length, segments = setup.columns.length * view.channels, []
+        for number, (first, height, divisor) in enumerate(np.array(lines).T.tolist()):
+            for source, position, target, *shape in row:
+                target += number * self.windows.count * view.channels
+                place = (
+                    source + first * view.rows.step,
+                    position + first * view.rows.index_step,
+                    target,
+                )
+                room = length - target if len(row) * len(lines.first) > 1 else 2**62
+                steps = rows.advance, rows.index_advance, length
+                segments.append(Segment(*place, *shape[:4], height, divisor, 1, *steps, room))
+        ahead = max(band * rows.advance, setup.ahead // max(view.layers, 1), key=abs)
+        return setup._replace(
+            tiles=np.array([_tile(segments, 0, length, tables)]), band=band, ahead=ahead
+        )
 
     def _cut(self, windows: Taps, most: int) -> tuple[Array, Array, Array]:
         """Give the bounds of the segments' outputs, and the start and length of their inputs.
@@ -105,28 +150,23 @@ class Permuted(Loop):
         kinds = np.array([distinct.setdefault(each.tobytes(), len(distinct)) for each in patterns])
         return tables.add(np.frombuffer(b"".join(distinct), np.uint8)) + kinds * patterns[0].nbytes
 
-    def _tile(
-        self, most: int, down: tuple[int, int, int] | None, tables: Tables, outputs: range
-    ) -> Tile:
-        """`down` holds the steps from row to row, if the loop is to run down bands."""
+    def _segments(self, outputs: range, most: int, tables: Tables) -> list[Segment]:
         view, inner = self.view, self.view.channels
         windows = view.taps(view.columns, np.arange(outputs.start, outputs.stop))
         bounds, origins, spans = self._cut(windows, most)
-        patterns = self._patterns(windows, most, bounds, origins, tables)
-        segments: list[Segment] = []
-        for origin, span, start, count, pattern in np.array(
-            [origins, spans, bounds[:-1], np.diff(bounds), patterns]
-        ).T.tolist():
-            place = origin * inner, origin * view.columns.index_step, start * inner
-            room = down[2] - start * inner if down and len(origins) > 1 else 2**62
-            segment = Segment(
-                *place, span * inner, count * inner, pattern, most, 1, *(down or (0, 0, 0)), room
-            )
-            longer = _extended(segments[-1], segment) if segments and not down else None
-            segments[-1 if longer else len(segments) :] = [longer or segment]
-        begin, length = tables.add(np.array(segments)), len(outputs) * inner
-        end = begin + len(segments) * permuted.SEGMENT_BYTES
-        return Tile(begin, end, 0, 0, outputs.start * inner, length, length)
+        places = origins * inner, origins * view.columns.index_step, bounds[:-1] * inner
+        shapes = (
+            spans * inner,
+            np.diff(bounds) * inner,
+            self._patterns(windows, most, bounds, origins, tables),
+        )
+        rows = np.array([*places, *shapes]).T.tolist()
+        return [Segment(*fields, most, 1, 1, 1, 0, 0, 0, 2**62) for fields in rows]
+
+
+def _tile(segments: list[Segment], target: int, length: int, tables: Tables) -> Tile:
+    begin = tables.add(np.array(segments))
+    return Tile(begin, begin + len(segments) * permuted.SEGMENT_BYTES, 0, 0, target, length, length)
 
 
 def _suffix_minima(values: Array) -> Array:
