@@ -9,7 +9,7 @@ import numpy as np
 
 import fastpool
 
-from .inputs import Array, Inputs
+from .inputs import Array, Inputs, make_inputs
 from .spelling import SPELLINGS, native, require
 from .workload import Workload
 
@@ -63,3 +63,10 @@ def _gradient(workload: Workload, inputs: Inputs) -> Callable[[], Any]:
     if workload.passes == "backward":
         return partial(backward, **run_forward())
     return lambda: backward(**run_forward())
+
+
+def prepared(workload: Workload) -> Callable[[], Any]:
+    """Make the inputs and call once, so that later calls compile and plan nothing."""
+    run = fastpool_call(workload, make_inputs(workload)).run
+    run()
+    return run

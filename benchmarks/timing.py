@@ -19,3 +19,11 @@ def median_seconds(run: Callable[[], object], duration: float = 0.06) -> float:
     while perf_counter() < deadline:
         samples.append(seconds_once(run))
     return statistics.median(samples)
+
+
+def ratio_in_turns(
+    measure: Callable[[], float], baseline: Callable[[], float], rounds: int = 3
+) -> float:
+    """Alternate two measurements, so that both meet the same noise, and divide their medians."""
+    measured, baselines = zip(*[(measure(), baseline()) for _ in range(rounds)], strict=True)
+    return statistics.median(measured) / statistics.median(baselines)

@@ -1,0 +1,95 @@
+"""A ready call of every public function, native or in a front end."""
+
+import importlib
+import re
+from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+import fastpool
+
+from .figures import ARRAY_FUNCTIONS
+from .inputs import make_inputs, noise
+from .workload import SAMPLING, Workload
+
+Shape = tuple[int, ...]
+
+_TINY = (1, 4, 8, 8)
+_ONNX_WINDOW = {"kernel_shape": (2, 2), "strides": (2, 2)}
+_ONNX_OPERATORS = {
+    "MaxPool": ("max_pool", _ONNX_WINDOW),
+    "AveragePool": ("avg_pool", _ONNX_WINDOW),
+    "LpPool": ("lp_pool", _ONNX_WINDOW),
+    "GlobalMaxPool": ("global_max_pool", {}),
+    "GlobalAveragePool": ("global_avg_pool", {}),
+    "GlobalLpPool": ("global_lp_pool", {}),
+    "MaxUnpool": ("max_unpool", _ONNX_WINDOW),
+    "GridSample": ("grid_sample", {}),
+    "AffineGrid": ("affine_grid", {}),
+    "Flatten": ("flatten", {}),
+}
+
+
+def _operands(name: str, shape: Shape) -> list[Any]:
+    """Give the leading arguments, on which every API agrees."""
+    if name in SAMPLING:
+        return make_inputs(Workload(name, shape)).operands
+    if name == "affine_grid":
+        return [noise((shape[0], 2, 3)), shape]
+    if "unpool" in name:
+        return list(fastpool.max_pool(noise(shape), (2,) * (len(shape) - 2), return_indices=True))
+    return [noise(shape, "uint8" if name == "mode_pool" else "float32")]
+
+
+def native_call(name: str, shape: Shape) -> Callable[[], Any]:
+    """Prepare one of `ARRAY_FUNCTIONS` on an (N, C, H, W) array."""
+    forward = name.removeprefix("grad.")
+    arguments = _operands(forward, shape)
+    if forward == "block_reduce":
+        arguments.append((1, 1, 2, 2))
+    elif forward == "max_unpool":
+        arguments.append(shape[2:])
+    elif forward.startswith("adaptive"):
+        arguments.append([length // 3 + 1 for length in shape[2:]])
+    elif forward.endswith("pool") and not forward.startswith("global"):
+        arguments.append((2, 2))
+    if forward != name:
+        arguments.insert(0, getattr(fastpool, forward)(*arguments))
+    return partial(attrgetter(name)(fastpool), *arguments)
+
+
+def _front_end_call(api: str, name: str, function: Callable[..., Any]) -> Callable[[], Any]:
+    rank = int(found[1]) if (found := re.search(r"(\d)d", name)) else 2
+    arguments = _operands(name, _TINY[:2] + _TINY[-1:] * rank)
+    if api == "tf":
+        arguments += [(2, 2), "MAX", (2, 2)] if name == "pool" else [2, 2, "VALID"]
+    elif name.startswith("fractional"):
+        arguments += [2, 4] if api == "torch" else [4, 2]
+    elif name.startswith("lp"):
+        arguments += [2, 2]
+    elif "pool" in name:
+        arguments.append(2)
+    return partial(function, *arguments)
+
+
+def tiny_calls(api: str) -> list[Callable[[], Any]]:
+    """Prepare every function of an API on so little data that only its overhead is left."""
+    if api == "grad":
+        return [native_call(name, _TINY) for name in ARRAY_FUNCTIONS if name.startswith("grad.")]
+    if api == "native":
+        return [
+            *(native_call(name, _TINY) for name in ARRAY_FUNCTIONS if not name.startswith("grad.")),
+            partial(fastpool.pool_shape, _TINY, (2, 2)),
+            partial(fastpool.set_num_threads, None),
+            fastpool.get_num_threads,
+        ]
+    module = importlib.import_module(f"fastpool.{api}")
+    if api != "onnx":
+        return [_front_end_call(api, name, getattr(module, name)) for name in module.__all__]
+    return [partial(module.infer_shape, "MaxPool", _TINY, **_ONNX_WINDOW)] + [
+        partial(module.run, operator, *map(np.asarray, _operands(name, _TINY)), **attributes)
+        for operator, (name, attributes) in _ONNX_OPERATORS.items()
+    ]
