@@ -31,6 +31,11 @@ from .inlining import Pipeline
 OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": False, "boundscheck": False}
 _KERNEL_ARGUMENTS = (numba.int64,) * 4
 _KERNEL_CALL = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
+# Read at import: after an upgrade, a running process must not save old code under new keys.
+_SOURCES = [
+    hashlib.sha256(path.read_bytes()).digest()
+    for path in sorted(Path(__file__).parent.rglob("[!.]*.py"))
+]
 
 
 class Kernel(NamedTuple):
@@ -56,7 +61,8 @@ def compile_kernel(build: Callable[..., Callable[..., None]], *choices: Hashable
     with global_compiler_lock:
         function = build(*choices)
         cache = _name_and_cache(function, f"{build.__module__}.{build.__name__}{choices!r}")
-        compiled = CFunc(function, (_KERNEL_ARGUMENTS, numba.void), {}, dict(OPTIONS), Pipeline)
+        signature = _KERNEL_ARGUMENTS, numba.void
+        compiled: Any = CFunc(function, signature, {}, dict(OPTIONS), Pipeline)
         compiled._cache = cache
         compiled.compile()
     return Kernel(
@@ -73,25 +79,30 @@ def compile_parallel(function: Callable[..., None]) -> Callable[..., None]:
     return dispatcher.compile((numba.int64,) * function.__code__.co_argcount)
 
 
-def cache_directory() -> Path:
+def cache_directory() -> Path | None:
     """Give the folder of compiled kernels: under ``NUMBA_CACHE_DIR``, or the user's cache."""
-    chosen = numba.config.CACHE_DIR
-    return Path(chosen, "fastpool") if chosen else Path(user_cache_dir("fastpool", False))
+    if numba.config.CACHE_DIR:
+        return Path(numba.config.CACHE_DIR, "fastpool")
+    # Without a home this is a relative path. Files there could be anyone's, and they hold code.
+    folder = Path(user_cache_dir("fastpool", False))
+    return folder if folder.is_absolute() else None
 
 
 @functools.cache
 def _toolchain_digest() -> bytes:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     versions = sys.version, numba.__version__, sys.modules["llvmlite"].__version__, np.__version__
     machine = cpu_target.target_context.codegen().magic_tuple(), int(numba.config.OPT)
-    return hashlib.sha256(b"".join([*sources, repr((versions, machine)).encode()])).digest()
+    return hashlib.sha256(b"".join([*_SOURCES, repr((versions, machine)).encode()])).digest()
 
 
 def _name_and_cache(function: Callable[..., None], name: str) -> NullCache:
     key = hashlib.sha256(_toolchain_digest() + name.encode()).hexdigest()[:32]
     # Symbols from separate processes meet in one engine, so the key must be part of their names.
     function.__qualname__ = f"{function.__name__}_{key}"
-    return _FileCache(cache_directory() / f"{function.__qualname__}.kernel")
+    folder = cache_directory()
+    if not folder or not _SOURCES:  # a frozen program has no sources to tell versions apart by
+        return NullCache()
+    return _FileCache(folder / f"{function.__qualname__}.kernel")
 
 
 class _FileCache(NullCache):

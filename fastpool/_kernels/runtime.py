@@ -24,6 +24,8 @@ from .records import array_data
 # The least estimated serial time, in seconds, worth sharing: (threads awake, threads asleep).
 # OpenMP stalls for a time slice or two on a busy machine, and workqueue's threads always sleep.
 _WORTH_SHARING = {"tbb": (5e-6, 2e-4), "omp": (2e-2, 2e-2), "workqueue": (1e-3, 1e-3)}
+_OTHER_LAYERS = "omp", "workqueue"
+_TBB_CONCURRENCY = "_ZN3tbb6detail2r115max_concurrencyEPKNS0_2d115task_arena_baseE"
 _STAYS_AWAKE = 3e-4  # how long after a call TBB's workers are taken to be still spinning
 _CHUNK_TIME = 8e-6
 _LINE = 128  # bytes between threads' data, so that they never share a cache line
@@ -47,7 +49,7 @@ class Launch:
         self.scratch = -(-scratch // _LINE) * _LINE
         self.chunk = max(grain, math.ceil(tasks * min(_CHUNK_TIME / seconds, 1 / 8)))
         self.shareable = tasks > self.chunk and seconds >= _WORTH_SHARING["tbb"][0]
-        if kernel.fresh and _uses_tbb():
+        if kernel.fresh:
             prepare_threads()  # now, so that a later and larger call compiles nothing
 
     def run(self, arrays: tuple[Any, ...]) -> None:
@@ -65,6 +67,8 @@ class Launch:
         if _forked or _thread_limit == 1 or not _launching.acquire(blocking=False):
             return False
         try:
+            if not _has_cores_to_share():
+                return False
             layer = _start_threads()
             asleep = perf_counter() - _last_call > _STAYS_AWAKE
             if self.seconds < _WORTH_SHARING[layer][asleep]:
@@ -129,33 +133,48 @@ def _driver() -> Callable[..., None]:
 
 
 def prepare_threads() -> None:
-    """Compile or load the parallel driver, if this process may use it."""
+    """Compile or load the parallel driver, unless starting threads for that could do harm."""
     if not _forked and _launching.acquire(blocking=False):
         try:
-            _start_threads()
-            _driver()
+            if _threads_started() or (_has_cores_to_share() and _load_tbb()):
+                _start_threads()
+                _driver()
         finally:
             _launching.release()
 
 
 @functools.cache
-def _uses_tbb() -> bool:
+def _load_tbb() -> ctypes.CDLL | None:
     """Load the tbb wheel's library, which lies where the system's loader does not look."""
-    if numba.config.THREADING_LAYER in ("omp", "workqueue"):
-        return False
-    with contextlib.suppress(metadata.PackageNotFoundError, OSError):
-        for file in metadata.files("tbb") or ():
-            if file.name in ("libtbb.so.12", "tbb12.dll"):
-                ctypes.CDLL(str(file.locate()))
-                return True
-    return False
+    if numba.config.THREADING_LAYER not in _OTHER_LAYERS:
+        with contextlib.suppress(metadata.PackageNotFoundError, OSError):
+            for file in metadata.files("tbb") or ():
+                if file.name in ("libtbb.so.12", "tbb12.dll"):
+                    return ctypes.CDLL(str(file.locate()))
+    return None
+
+
+@functools.cache
+def _has_cores_to_share() -> bool:
+    """Tell whether Numba's threads may be started.
+
+    Numba leaves a task for TBB's workers as it starts them. On one core there are none, and the
+    process hangs at exit if the thread that started them has since ended or forked.
+    """
+    if numba.config.NUMBA_NUM_THREADS == 1 or numba.config.THREADING_LAYER in _OTHER_LAYERS:
+        return numba.config.NUMBA_NUM_THREADS > 1
+    count = getattr(_load_tbb(), _TBB_CONCURRENCY, None)  # TBB's own count is the one that matters
+    return (count(None) if count else numba.config.NUMBA_DEFAULT_NUM_THREADS) > 1
+
+
+def _threads_started() -> bool:
+    return numba.np.ufunc.parallel._is_initialized
 
 
 @functools.cache
 def _start_threads() -> str:
     """Start Numba's threads, undo what that does to the host, and name the layer."""
-    _uses_tbb()
-    torch = sys.modules.get("torch")
+    torch: Any = sys.modules.get("torch")
     torch_threads = torch.get_num_threads() if hasattr(torch, "get_num_threads") else None
     start_method = multiprocessing.get_start_method(allow_none=True)
     numba.get_num_threads()
@@ -189,10 +208,10 @@ def set_num_threads(count: int | None) -> None:
 
 def get_num_threads() -> int:
     """Give the most threads that a call from this thread would use."""
-    if _forked:
+    if _forked or not _has_cores_to_share():
         return 1
-    started = numba.np.ufunc.parallel._is_initialized
-    return min(_thread_limit, _numba_threads() if started else numba.config.NUMBA_NUM_THREADS)
+    numbas = _numba_threads() if _threads_started() else numba.config.NUMBA_NUM_THREADS
+    return min(_thread_limit, numbas)
 
 
 def _forked_before_import() -> bool:
