@@ -90,7 +90,7 @@ def block_reduce(
         if func_kwargs is None:
             return _BLOCKS(source, block_size, reduction, cval, None)
         dtype = _lone_dtype(func_kwargs)
-        if not func_kwargs or (reduction[0] in ("sum", "mean") and dtype in ("f4", "f8")):
+        if func_kwargs == {} or (reduction[0] in ("sum", "mean") and dtype in ("f4", "f8")):
             return _BLOCKS(source, block_size, reduction, cval, dtype)
         if reduction[0] == "sum" and source.dtype.kind in "biu" and dtype and dtype[0] in "iu":
             # NumPy's sum wraps at every step, which comes to the same as wrapping once.
