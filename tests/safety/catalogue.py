@@ -59,6 +59,8 @@ def indexing(width):
 def sampling(width):
     grid, points = wild((2, 3, width + 1, 2), 1), wild((2, 3, width + 1), width)
     yield fp.grid_sample(image(width, "f4"), grid)
+    smooth = fp.affine_grid(np.float32([np.eye(2, 3)] * 2), (2, 2, 9, width), align_corners=True)
+    yield fp.grid_sample(image(width, "f4"), smooth, align_corners=True)
     yield fp.grid_sample(image(5, bfloat16, channels=width + 4), grid, padding_mode="reflection")
     yield fp.sample(image(width + 1, "u1", channels=3), points, padding_mode="border")
     yield fp.sample(image(width, "f2"), points[:1], mode="cubic", padding_mode="wrap")
