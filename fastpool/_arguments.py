@@ -109,9 +109,8 @@ def check_out(out: Any, shape: Shape, dtype: np.dtype, masked: bool = False) -> 
         raise TypeError(f"out has dtype {out.dtype.name}, but the result has dtype {dtype.name}.")
     if not out.flags.writeable:
         raise ValueError("out is read-only.")
-    if any(stride == 0 and length > 1 for stride, length in zip(out.strides, shape, strict=True)):
-        if out.size:
-            raise ValueError(f"out is a broadcast view (strides {out.strides}): its cells overlap.")
+    if out.size and any(step == 0 and n > 1 for step, n in zip(out.strides, shape, strict=True)):
+        raise ValueError(f"out is a broadcast view (strides {out.strides}): its cells overlap.")
     if masked and not is_masked(out):
         raise TypeError("out must be a masked array, since the input is one.")
 

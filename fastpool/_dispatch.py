@@ -58,8 +58,8 @@ class Sampler(NamedTuple):
         if type(x) is type(grid) is np.ndarray and out is None:
             key = x.shape, x.strides, x.dtype, grid.shape, grid.strides, grid.dtype
             plan = plans.get((self, key, fingerprint(attributes)))
-            if plan is not None:
-                return plan.run(x, (grid,))
+            if plan is not None and plan.plain:
+                return plan.run_on_grid(x, grid)
         with errors_of(self.name):
             x, grid = map(as_array, self.input_names, (x, grid))
             return self.plan(x, [grid], attributes).run(x, (grid,), out)

@@ -93,13 +93,13 @@ def describe_grid(
     """Check the arguments of a grid sampling."""
     if len(shape) < 3:
         raise ValueError(
-            f"{names[0]} has shape {shape}, but it needs a batch, a channel and a spatial axis."
+            f"{names[0]} has shape {shape}, but needs batch, channel and spatial axes."
         )
     rank = len(shape) - 2
     if len(grid) < 2 or grid[0] != shape[0] or grid[-1] != rank:
         raise ValueError(
             f"{names[1]} has shape {grid}, but {names[0]} (shape {shape}) needs "
-            f"({shape[0]}, *points, {rank}): the same batch, and a coordinate for each spatial axis."
+            f"({shape[0]}, *points, {rank}): the same batch, and a coordinate per spatial axis."
         )
     if is_sequence(channel_axis) or as_axes(
         "channel_axis", channel_axis, len(shape), names[0]
@@ -128,8 +128,8 @@ def describe_grid(
 def _sampled_axes(name: str, count: int, axis: Any, shape: Shape) -> Shape:
     if not 1 <= count <= len(shape):
         raise ValueError(
-            f"{name} is for {count} axes, but x has shape {shape}. Its first axis must run over the "
-            "sampled axes; for a list of (row, column) points, pass its transpose."
+            f"{name} is for {count} axes, but x has shape {shape}. Its first axis must run over "
+            "the sampled axes; for a list of (row, column) points, pass its transpose."
         )
     axes = (
         tuple(range(len(shape) - count, len(shape)))

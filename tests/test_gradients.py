@@ -38,10 +38,19 @@ def assert_slope(function, at, upstream, gradient, seed):
 
 @pytest.mark.parametrize(
     ("name", "extra"),
-    [("max_pool", {}), ("min_pool", {"skipna": True}), ("sum_pool", {}), ("avg_pool", {}),
-     ("avg_pool", {"count_padding": True}), ("avg_pool", {"skipna": True, "min_count": 2}),
-     ("lp_pool", {}), ("lp_pool", {"p": 1}), ("lp_pool", {"p": 2.5}), ("lp_pool", {"p": np.inf})],
-)  # fmt: skip
+    [
+        ("max_pool", {}),
+        ("min_pool", {"skipna": True}),
+        ("sum_pool", {}),
+        ("avg_pool", {}),
+        ("avg_pool", {"count_padding": True}),
+        ("avg_pool", {"skipna": True, "min_count": 2}),
+        ("lp_pool", {}),
+        ("lp_pool", {"p": 1}),
+        ("lp_pool", {"p": 2.5}),
+        ("lp_pool", {"p": np.inf}),
+    ],
+)
 @given(data=st.data(), seed=seeds)
 def test_sliding(name, extra, data, seed):
     case = data.draw(SHARED if name == "avg_pool" and not extra else sliding_cases((6, 7)))
@@ -155,9 +164,15 @@ def test_affine_maps():
 
 @pytest.mark.parametrize(
     ("name", "arguments"),
-    [("max_pool", [(2, 2)]), ("avg_pool", [(2, 2)]), ("global_avg_pool", []), ("warp", [(0.5, 0.5)]),
-     ("grid_sample", [np.zeros((1, 3, 3, 2))]), ("warp_affine", [np.eye(3)])],
-)  # fmt: skip
+    [
+        ("max_pool", [(2, 2)]),
+        ("avg_pool", [(2, 2)]),
+        ("global_avg_pool", []),
+        ("warp", [(0.5, 0.5)]),
+        ("grid_sample", [np.zeros((1, 3, 3, 2))]),
+        ("warp_affine", [np.eye(3)]),
+    ],
+)
 def test_refusals(name, arguments):
     x, gradient = np.zeros((1, 2, 4, 4)), getattr(fp.grad, name)
     with pytest.raises(ValueError, match=rf"grad.{name}: grad_output has shape \(5,\)"):

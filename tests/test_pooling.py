@@ -247,3 +247,25 @@ def test_unpool(dtype, case, seed):
         want[plane][indices[plane].ravel()] = values[plane].ravel()
     got = fp.max_unpool(values, indices, case.size)
     assert_array_equal(got, want.reshape(*values.shape[:2], *case.size), strict=True)
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 1, 640, 500), (1, 3, 1009, 90), (2, 1, 300_000), (1, 1, 262_147)]
+)
+@pytest.mark.parametrize("layout", [np.asarray, channels_last])
+def test_a_few_huge_windows(shape, layout):
+    x = layout(np.random.default_rng(0).standard_normal(shape).astype("f4"))
+    axes = tuple(range(2, x.ndim))
+    assert_array_equal(fp.global_max_pool(x), x.max(axes, keepdims=True), strict=True)
+    assert_close(fp.global_avg_pool(x), x.mean(axes, "f8", keepdims=True), x.dtype)
+
+
+@pytest.mark.parametrize("count_padding", [False, True])
+def test_deep_windows(count_padding):
+    x = random_array(0, (20, 9, 11), "f4", special=True)
+    size, padding = (13, 3, 3), [(6, 14), (1, 1), (4, 0)]
+    windows = {a: reference.sliding(x.shape[a], size[a], 1, *padding[a]) for a in range(3)}
+    got = fp.avg_pool(x, size, stride=1, padding=padding, count_padding=count_padding)
+    assert_close(got, reference.pool(x, windows, reference.mean(count_padding)), x.dtype)
+    got = fp.min_pool(x, size, stride=1, padding=padding, out=got)
+    assert_array_equal(got, reference.pool(x, windows, reference.extreme(False)))

@@ -31,11 +31,19 @@ def assert_close(got, want, dtype):
 
 @pytest.mark.parametrize(
     ("rank", "mode", "padding", "dtype"),
-    [(2, "linear", "zeros", "f4"), (2, "linear", "border", "f8"), (2, "linear", "reflection", "f4"),
-     (2, "nearest", "zeros", "f4"), (3, "nearest", "reflection", "i2"), (1, "nearest", "border", "f8"),
-     (2, "cubic", "reflection", "f4"), (1, "cubic", "border", "f2"), (3, "cubic", "zeros", "f8"),
-     (3, "linear", "zeros", "u1")],
-)  # fmt: skip
+    [
+        (2, "linear", "zeros", "f4"),
+        (2, "linear", "border", "f8"),
+        (2, "linear", "reflection", "f4"),
+        (2, "nearest", "zeros", "f4"),
+        (3, "nearest", "reflection", "i2"),
+        (1, "nearest", "border", "f8"),
+        (2, "cubic", "reflection", "f4"),
+        (1, "cubic", "border", "f2"),
+        (3, "cubic", "zeros", "f8"),
+        (3, "linear", "zeros", "u1"),
+    ],
+)
 @given(data=st.data(), aligned=st.booleans())
 def test_grid_sample(rank, mode, padding, dtype, data, aligned):
     x = data.draw(images(rank, dtype, special=mode != "cubic"))
@@ -49,11 +57,17 @@ def test_grid_sample(rank, mode, padding, dtype, data, aligned):
 
 @pytest.mark.parametrize(
     ("rank", "mode", "padding", "dtype", "precision"),
-    [(2, "linear", "constant", "f4", "f8"), (2, "linear", "wrap", "u1", "f4"),
-     (1, "linear", "reflection", "i8", "f4"), (3, "linear", "border", ml_dtypes.bfloat16, "f4"),
-     (2, "cubic", "constant", "i2", "f4"), (1, "cubic", "wrap", "u8", "f8"),
-     (2, "nearest", "wrap", "f4", "f4"), (1, "nearest", "constant", "i4", "f2")],
-)  # fmt: skip
+    [
+        (2, "linear", "constant", "f4", "f8"),
+        (2, "linear", "wrap", "u1", "f4"),
+        (1, "linear", "reflection", "i8", "f4"),
+        (3, "linear", "border", ml_dtypes.bfloat16, "f4"),
+        (2, "cubic", "constant", "i2", "f4"),
+        (1, "cubic", "wrap", "u8", "f8"),
+        (2, "nearest", "wrap", "f4", "f4"),
+        (1, "nearest", "constant", "i4", "f2"),
+    ],
+)
 @given(data=st.data())
 def test_sample(rank, mode, padding, dtype, precision, data):
     x = data.draw(images(rank, dtype, special=mode != "cubic"))
@@ -196,3 +210,25 @@ def test_affine_grid(spatial, aligned):
     )
     want = np.einsum("nij,j...->n...i", theta, [*axes[::-1], np.ones(spatial)])
     assert_close(fp.affine_grid(theta, (2, 3, *spatial), align_corners=aligned), want, theta.dtype)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "channels", "mode"),
+    [
+        ("f4", 1, "linear"),
+        ("f8", 1, "cubic"),
+        ("u1", 3, "linear"),
+        ("u1", 4, "nearest"),
+        (">f2", 2, "linear"),
+    ],
+)
+@given(angle=st.floats(-0.15, 0.15), zoom=st.floats(-2.5, 2.5), width=st.integers(4, 150))
+def test_smooth_warps_read_patches(dtype, channels, mode, angle, zoom, width):
+    x = random_array(0, (12, width, channels), dtype, special=mode == "linear")
+    rows, columns = np.indices((9, 70))
+    points = (
+        np.rint(64 * np.array([rows + angle * columns, width / 2 + zoom * (columns - 35)])) / 64
+    )
+    got = fp.sample(x, points.astype("f4"), axis=(0, 1), mode=mode, fill=5)
+    want = reference.sample(np.moveaxis(x, -1, 0), points, mode, "constant", 5)
+    assert_close(got, np.moveaxis(want, 0, -1), x.dtype.newbyteorder("="))

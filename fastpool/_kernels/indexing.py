@@ -28,7 +28,7 @@ def build(move: Move, dtype: np.dtype, index_dtype: np.dtype) -> Callable[..., N
     lanes, clears = simd.lanes_of(dtype), move != "take"
 
     @simd.step
-    def unpack(arrays: Vector) -> tuple[Job, Vector, Vector, Vector]:
+    def unpack(arrays: Vector) -> tuple[Any, ...]:
         return read(Job, argument(arrays, 0)), *(argument(arrays, n) for n in (1, 2, 3))
 
     @simd.step

@@ -33,7 +33,7 @@ def move(
     "put" and "add" write `values` at the indices into zeros. "take" reads `values` there.
     """
     order = order or memory_order(values.shape, values.strides)
-    before = [axis for axis in order[: min(map(order.index, axes), default=0)]]
+    before = order[: min(map(order.index, axes), default=0)]
     working = [*before, *axes, *(axis for axis in order if axis not in (*before, *axes))]
     dtype = values.dtype.newbyteorder("=") if not values.dtype.isnative else values.dtype
     result = allocator(shape, dtype, working)()

@@ -52,7 +52,8 @@ def allocator(shape: Shape, dtype: np.dtype, order: Sequence[int]) -> Callable[[
     if list(order) == sorted(order):
         return functools.partial(np.empty, shape, dtype)
     strides = tuple(step * dtype.itemsize for step in dense_steps(shape, order))
-    return functools.partial(np.ndarray, shape, dtype, None, 0, strides)
+    make: Callable[..., Array] = np.ndarray
+    return functools.partial(make, shape, dtype, None, 0, strides)
 
 
 def has_steps(array: Array, steps: Sequence[int]) -> bool:

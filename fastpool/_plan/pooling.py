@@ -25,6 +25,7 @@ from .memory import (
     extent,
     memory_order,
 )
+from .passes import split_passes
 from .reducer import choose_reducer, constants_of
 from .view import collapse
 
@@ -42,6 +43,7 @@ class PoolingPlan:
         dtype: np.dtype,
         masked: bool = False,
         order: list[int] | None = None,
+        splits: bool = True,
     ) -> None:
         self.pooling, self.source_shape, self.source, self.masked = pooling, shape, dtype, masked
         self.shape, self.dtype = (
@@ -63,6 +65,31 @@ class PoolingPlan:
             )
         self.steps = dense_steps(shape, self.order) if steps is None or self.copies else steps
 
+        self.passes: list[PoolingPlan] = []
+        if (
+            splits
+            and not (masked or self.empty)
+            and (passes := split_passes(pooling, shape, self.order, check_dtype("x", dtype)))
+        ):
+            first = PoolingPlan(
+                passes[0],
+                shape,
+                strides,
+                dtype,
+                order=self.order,
+                splits=len(passes[0].windows) < len(pooling.windows),
+            )
+            between = tuple(
+                step * first.dtype.itemsize for step in dense_steps(first.shape, self.order)
+            )
+            self.passes = [
+                first,
+                PoolingPlan(
+                    passes[1], first.shape, between, first.dtype, order=self.order, splits=False
+                ),
+            ]
+        self.plain = not (masked or self.empty or self.copies or self.passes or self.new_indices)
+
     def _can_read(self, steps: list[int]) -> bool:
         view = collapse(self.pooling, self.source_shape, steps, self.order)
         many_channels = view.channels * self.source.itemsize >= VECTOR_BYTES
@@ -70,26 +97,23 @@ class PoolingPlan:
 
     def run(self, x: Array, out: Array | None = None) -> Any:
         """Give the values, or (values, indices)."""
-        if self.masked or out is not None:
+        if not self.plain or out is not None:
             return self._run_with_extras(x, out)
-        values = indices = self.new_values()
-        if self.new_indices:
-            indices = self.new_indices()
-        if not self.empty:
-            if self.copies:
-                x = dense(x, self.order)
-            job, launch, _ = self.program
-            launch.run((job, x, x, values, indices, values))
-        return (values, indices) if self.new_indices else values
+        values, (job, launch, _) = self.new_values(), self.program
+        launch.run((job, x, x, values, values, values))
+        return values
 
     def _run_with_extras(self, x: Array, out: Array | None) -> Any:
         if out is not None:
             check_out(out, self.shape, self.dtype, self.masked)
+        if self.passes:
+            return self.passes[1].run(self.passes[0].run(x), out)
         data = source_mask = np.asarray(x)
         if self.masked:
             source_mask = dense(np.ma.getmaskarray(x), self.order)
-        steps = dense_steps(self.shape, self.order)
-        direct = out is not None and can_write_into(out, steps, [data])
+        direct = out is not None and can_write_into(
+            out, dense_steps(self.shape, self.order), [data]
+        )
         values = out if direct and out is not None else self.new_values()
         indices = self.new_indices() if self.new_indices else values
         mask = allocator(self.shape, BOOL, self.order)() if self.masked else values

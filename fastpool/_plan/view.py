@@ -149,8 +149,8 @@ def _simplest(windows: Windows, pooling: Pooling) -> Windows:
     if windows == Adaptive(length, length) and length > 1:
         return unpooled(length)
     if isinstance(windows, Sliding) and length >= _GLOBAL_SIZE:
-        if (windows.count, windows.size, windows.dilation, windows.before) == (1, length, 1, 0):
-            return Adaptive(length, 1)
+        covers = (windows.size, windows.dilation, windows.before) == (length, 1, 0)
+        return Adaptive(length, 1) if covers and windows.count == 1 else windows
     return windows
 
 
@@ -165,7 +165,8 @@ def _join(slow: Dimension, fast: Dimension) -> Dimension | None:
     kept = slow if b.length == 1 else fast
     if not slow.pooled and not fast.pooled:
         return kept._replace(windows=unpooled(a.length * b.length))
-    if isinstance(a, Adaptive) and isinstance(b, Adaptive):
-        if a.count == b.count == 1 or a.length == b.length == 1:
-            return kept._replace(windows=Adaptive(a.length * b.length, a.count * b.count))
+    if not (isinstance(a, Adaptive) and isinstance(b, Adaptive)):
+        return None
+    if (b.count == 1 and a.period == 1) or a.length == b.length == 1:
+        return kept._replace(windows=Adaptive(a.length * b.length, a.count * b.count))
     return None

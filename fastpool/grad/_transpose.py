@@ -1,7 +1,8 @@
-"""Runs a pooling backward. A sum's gradient is a sum over transposed windows, on the same kernels."""
+"""Runs a pooling backward. A sum's gradient is the same kernel on transposed windows."""
 
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -47,7 +48,7 @@ class Backward:
     def checked(self, indices: Array) -> Array:
         if indices.shape != self.forward.shape:
             raise ValueError(
-                f"indices has shape {indices.shape}, but the forward call gives {self.forward.shape}."
+                f"indices has shape {indices.shape}, but the result has {self.forward.shape}."
             )
         check_indices("indices", indices, self.volume, least=-1)
         return indices
@@ -80,15 +81,8 @@ class Backward:
         return gradient
 
     def _run(self, pooling: Pooling, array: Array) -> Any:
-        key = (
-            pooling.operation,
-            pooling.dtype,
-            pooling.divisor,
-            array.shape,
-            array.strides,
-            array.dtype,
-        )
-        key = *key, pooling.windows is self.pooling.windows
+        forward = pooling.windows is self.pooling.windows
+        key = forward, pooling.operation, pooling.dtype, array.strides, array.dtype
         if key not in self._plans:
             self._plans[key] = PoolingPlan(
                 pooling, array.shape, array.strides, array.dtype, order=self.forward.order
@@ -101,7 +95,8 @@ class Backward:
 
     @functools.cached_property
     def _transposed(self) -> dict[int, Any]:
-        return {axis: windows.transposed() for axis, windows in self.pooling.windows.items()}
+        windows: Mapping[int, Any] = self.pooling.windows
+        return {axis: each.transposed() for axis, each in windows.items()}
 
     def _spread(self, shares: Array, dtype: np.dtype, divisor: float | None = None) -> Array:
         """Give each cell the sum of the shares of the windows that hold it."""

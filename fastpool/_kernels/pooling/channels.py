@@ -26,7 +26,7 @@ def build(parts: Parts) -> Callable[..., None]:
 
     @simd.step
     def at_channel(job: Job, row: Row, channel: Vector) -> Row:
-        return moved.__wrapped__(row, channel, channel * job.inner_index_step, channel)
+        return moved(row, channel, channel * job.inner_index_step, channel)
 
     def sweeper(fold: Any) -> Any:
         @inline

@@ -44,9 +44,7 @@ def build(parts: Parts) -> Callable[..., None]:
     @simd.step
     def write(job: Job, offset: Vector, value: Vector, count: Vector) -> None:
         assert values is not None
-        Array(job.buffers.values, values).store(
-            offset, where(count > 0, value, nothing.__wrapped__())
-        )
+        Array(job.buffers.values, values).store(offset, where(count > 0, value, nothing()))
         if mask is not None:
             Array(job.buffers.mask, mask).store(offset, count.equals(0))
 

@@ -1,7 +1,7 @@
 """The steps that every pooling loop order is made of, specialised for one reducer."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ class Parts:
     source: np.dtype
     masked: bool
     results: tuple[np.dtype | None, np.dtype | None, np.dtype | None]  # values, indices, mask
-    unrolled: Unrolled = Unrolled()
+    unrolled: Unrolled = field(default_factory=Unrolled)
 
     @property
     def index(self) -> np.dtype:

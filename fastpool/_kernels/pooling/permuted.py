@@ -29,13 +29,13 @@ class Segment(NamedTuple):
     target_count: Field
     pattern: Field  # for each vector of outputs: its divisors, then a permutation for each tap
     taps: Field
-    rows: Field  # with `divisor`, what a row of a whole plane has, or else 1
-    divisor: Field
-    repeats: Field  # along the row; 1 if the plan has bands
-    source_step: Field  # to the next repeat, or to the next row
-    position_step: Field
-    target_step: Field
-    room: Field  # how far stores may scribble, if earlier segments wrote the rows below
+    rows: Field = 1  # with `divisor`, the factor for a row of a plane that the plan calls one row
+    divisor: Field = 1
+    repeats: Field = 1  # along the row
+    source_step: Field = 0  # to the next repeat, or to the next row
+    position_step: Field = 0
+    target_step: Field = 0
+    room: Field = 2**62  # how far stores may scribble, if earlier segments wrote the rows below
 
 
 SEGMENT_BYTES = 8 * len(Segment._fields)
@@ -58,7 +58,7 @@ def build(parts: Parts) -> Callable[..., None]:
     @simd.step
     def start_of(row: Row, segment: Segment) -> Row:
         row = row._replace(taps=row.taps * segment.rows, divisor=row.divisor * segment.divisor)
-        return moved.__wrapped__(row, segment.source, segment.position, segment.target)
+        return moved(row, segment.source, segment.position, segment.target)
 
     def pattern_of(segment: Segment, part: simd.Operand) -> Vector:
         return segment.pattern + (segment.taps * order_bytes + divisor_bytes) * part
@@ -102,7 +102,7 @@ def build(parts: Parts) -> Callable[..., None]:
     def emit_known(
         job: Job, row: Row, segment: Segment, halves: Halves, part: Vector, orders: Any
     ) -> None:
-        write.__wrapped__(job, row, segment, part, fold_known_taps.__wrapped__(halves, orders))
+        write(job, row, segment, part, fold_known_taps(halves, orders))
 
     @inline
     def emit_any(

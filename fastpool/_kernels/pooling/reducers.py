@@ -35,7 +35,7 @@ class Cells(NamedTuple):
 
     value: Vector
     masked: Vector | None
-    index: Vector | None
+    position: Vector | None
 
 
 @dataclass(frozen=True)
@@ -219,8 +219,8 @@ class ArgExtreme(Extreme):
         return *super().identity(lanes), simd.full(np.iinfo(self.index).max, self.index, lanes)
 
     def lift(self, cells: Cells, constants: Constants) -> State:
-        assert cells.index is not None
-        return *super().lift(cells, constants), cells.index
+        assert cells.position is not None
+        return *super().lift(cells, constants), cells.position
 
     def fold(self, states: Sequence[State]) -> State:
         (best,) = super().fold(states)

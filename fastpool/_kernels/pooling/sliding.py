@@ -85,9 +85,7 @@ def build(parts: Parts, strided: bool) -> Callable[..., None]:
     def only(job: Job, row: Row, first: Vector, taps: Vector) -> Row:
         """Narrow a row's window to `taps` rows from the one at position `first`."""
         shift = first - row.first
-        return moved.__wrapped__(
-            row, shift * job.rows.step, shift * job.rows.index_step, 0
-        )._replace(taps=taps)
+        return moved(row, shift * job.rows.step, shift * job.rows.index_step, 0)._replace(taps=taps)
 
     @simd.step
     def write(job: Job, row: Row, layout: Layout, at: Vector, count: Vector, state: State) -> None:
@@ -112,9 +110,7 @@ def build(parts: Parts, strided: bool) -> Callable[..., None]:
     @simd.step
     def add_row(job: Job, row: Row, at: Vector, count: Vector, state: State) -> State:
         def lift(count: Vector | None) -> State:
-            return parts.lift(
-                job, moved.__wrapped__(row, at, 0, 0), (0, 0, 0), lanes, count, first_index=at
-            )
+            return parts.lift(job, moved(row, at, 0, 0), (0, 0, 0), lanes, count, first_index=at)
 
         return reducer.combine(
             tuple(simd.branch(count >= lanes, lambda: lift(None), lambda: lift(count))), state

@@ -160,7 +160,7 @@ def _add_layer(job: Job, layer: Vector, earlier: Vector, axis: Axis) -> None:
 
 @simd.step
 def _next_row(job: Job, row: Row) -> Row:
-    row = moved.__wrapped__(row, job.rows.advance, job.rows.index_advance, job.row_length)
+    row = moved(row, job.rows.advance, job.rows.index_advance, job.row_length)
     limit = simd.where(job.tile_count > 1, row.limit + job.row_length, row.limit)
     return row._replace(first=row.first + job.rows.stride, limit=limit, fresh=simd.full(0, bool))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -226,7 +227,7 @@ class Locator:
         taps = [simd.clamp(tap, 0, last) for tap in taps]
 
         outside = _total([where(k, 0, w) for k, w in zip(kept, weights, strict=True)])
-        outside = where(_total(kept, Vector.__or__), outside, 1)
+        outside = where(_total(kept, operator.or_), outside, 1)
         slots = [
             [k if tap == slot else None for tap, k in enumerate(kept)] for slot in range(self.taps)
         ]
@@ -277,21 +278,21 @@ class Locator:
 
 def is_used(weight: Vector) -> Vector:
     bits = weight.view(f"i{weight.dtype.itemsize}")
-    return bits.differs(np.iinfo(bits.dtype).min)
+    return bits.differs(np.iinfo(bits.dtype.str).min)
 
 
 def _real(field: Vector) -> Vector:
     return field.view(FLOAT64)
 
 
-def _total(vectors: Sequence[Vector], combine: Callable[..., Vector] = Vector.__add__) -> Vector:
+def _total(vectors: Sequence[Vector], combine: Callable[..., Vector] = operator.add) -> Vector:
     return functools.reduce(combine, vectors)
 
 
 def _remainder(x: Vector, period: Vector, small: bool = False) -> Vector:
     """Give a finite `x` modulo `period`. A `small` one is known to be within a few periods."""
     if not small:
-        exact = 2.0 ** (np.finfo(x.dtype).nmant - 1)
+        exact = 2.0 ** (np.finfo(x.dtype.str).nmant - 1)
         (x,) = simd.branch((abs(x) < exact).all(), lambda: [x], lambda: [x % period])
     return x - simd.math("floor", x / period) * period
 

@@ -84,7 +84,8 @@ class Taps:
             for n in range(taps + PATCH_SHIFTS - 1)
         ]
         picked = [
-            [simd.permute(*line, order + tap * channels) for tap in range(taps)] for line in lines
+            [simd.permute(low, high, order + tap * channels) for tap in range(taps)]
+            for low, high in lines
         ]
         cells = []
         for down, across in np.ndindex(taps, taps):

@@ -1,6 +1,6 @@
 """Explicit vectors for Numba. This package is the only user of llvmlite."""
 
-from .convert import carry_halves, decode, raw_dtype, is_float, is_half, join_halves, register_dtype
+from .convert import carry_halves, decode, is_float, is_half, join_halves, raw_dtype, register_dtype
 from .memory import Array, call_address, fetch_and_increment, load, stack, store
 from .staging import step
 from .target import VECTOR_BYTES, encode_permutation, lanes_of, permute_lanes, permute_shape
@@ -35,28 +35,24 @@ from .vector import (
 )
 
 __all__ = [
-    "Array",
     "BOOL",
     "FLOAT32",
     "FLOAT64",
     "INT32",
     "INT64",
-    "Operand",
     "SCALAR",
     "VECTOR_BYTES",
+    "Array",
+    "Operand",
     "Vector",
     "arange",
     "assume",
     "branch",
     "call_address",
+    "carry_halves",
     "clamp",
     "concatenate",
-    "carry_halves",
     "decode",
-    "raw_dtype",
-    "permute_shape",
-    "join_halves",
-    "spread",
     "deinterleave",
     "encode_permutation",
     "fetch_and_increment",
@@ -66,6 +62,7 @@ __all__ = [
     "interleave",
     "is_float",
     "is_half",
+    "join_halves",
     "lanes_of",
     "load",
     "math",
@@ -74,9 +71,12 @@ __all__ = [
     "nan_unless",
     "permute",
     "permute_lanes",
+    "permute_shape",
+    "raw_dtype",
     "register_dtype",
     "shuffle",
     "split",
+    "spread",
     "stack",
     "step",
     "store",

@@ -51,7 +51,7 @@ def encode(value: Vector, dtype: np.dtype) -> Vector:
         return value.astype(dtype)
     limits = np.iinfo(dtype)
     if value.dtype.kind != "f":
-        held = np.iinfo(value.dtype)
+        held = np.iinfo(value.dtype.str)
         return clamp(value, max(limits.min, held.min), min(limits.max, held.max)).astype(dtype)
     if limits.min < 0:
         value = where(value.isnan(), 0, value)

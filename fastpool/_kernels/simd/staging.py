@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.datamodel import default_manager, models
-from numba.extending import intrinsic, register_model
+from numba.core.extending import _Intrinsic, register_model
 from numba.np.numpy_support import as_dtype, from_dtype
 
 from .vector import INT64, SCALAR, Vector, builders, full, llvm_type
@@ -28,11 +28,20 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, llvm_type(kind.element, kind.lanes))
 
 
+class _Step(_Intrinsic):  # type: ignore[misc]
+    """What ``@intrinsic`` makes, except that another step can call it too."""
+
+    function: Callable[..., Any]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
+
+
 def step(function: Callable[..., Any]) -> Callable[..., Any]:
     """Make a Numba intrinsic of a function of `Vector`s and tuples of them.
 
     The function runs while the caller compiles, so its own loops unroll and its conditions cost
-    nothing. Another step can call it as ``name.__wrapped__``.
+    nothing.
     """
 
     def define(typing_context: Any, *arguments: Any) -> Any:
@@ -47,9 +56,9 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
         result, _ = _trace(function, ir.IRBuilder(trial.append_basic_block()), packed, *trial.args)
         return result(packed), generate
 
-    define.__name__ = function.__name__
-    defined = intrinsic(define)
-    defined.__wrapped__ = function
+    defined = _Step(function.__name__, define)
+    defined.function = function
+    defined._register()
     return defined
 
 

@@ -87,17 +87,16 @@ class Wide(_Direct):
     def setup(self, parts: Parts, tables: Tables) -> Setup:
         view, group, lanes = self.view, self.group, simd.permute_lanes(self.accumulator)
         columns = view.axis(view.columns, tables)
-        across = "planes" if view.rows.pooled else "rows"
-        if columns.length == 1 and (across == "rows" or view.rows.windows.count == 1):
+        if columns.length == 1 and (not view.rows.pooled or view.rows.windows.count == 1):
             # One window to a row would fill one lane, so the rows become the columns.
-            windows, step, index_step = getattr(view, across)
+            windows, step, index_step = view.planes if view.rows.pooled else view.rows
             columns = columns._replace(
                 length=windows.count,
                 run_shifts=windows.count - 1,
                 advance=step,
                 index_advance=index_step,
             )
-            view = view._replace(**{across: ABSENT})
+            view = view._replace(planes=ABSENT) if view.rows.pooled else view._replace(rows=ABSENT)
         pixel, channel = np.divmod(np.arange(lanes), view.channels)
         source = 2 * (pixel % group) + np.arange(2)[:, None]
         orders = source // group * lanes + source % group * view.channels + channel

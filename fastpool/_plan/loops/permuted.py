@@ -1,6 +1,5 @@
 """Cuts rows into the segments of the permuting loop, and works out their patterns."""
 
-import functools
 import math
 from dataclasses import replace
 
@@ -94,16 +93,21 @@ class Permuted(Loop):
         row = self._segments(range(self.windows.count), taps, tables)
         length, segments = setup.columns.length * view.channels, []
         for number, (first, height, divisor) in enumerate(np.array(lines).T.tolist()):
-            for source, position, target, *shape in row:
-                target += number * self.windows.count * view.channels
-                place = (
-                    source + first * view.rows.step,
-                    position + first * view.rows.index_step,
-                    target,
+            for segment in row:
+                target = segment.target + number * self.windows.count * view.channels
+                segments.append(
+                    segment._replace(
+                        source=segment.source + first * view.rows.step,
+                        position=segment.position + first * view.rows.index_step,
+                        target=target,
+                        rows=height,
+                        divisor=divisor,
+                        source_step=rows.advance,
+                        position_step=rows.index_advance,
+                        target_step=length,
+                        room=length - target if len(row) * len(lines.first) > 1 else segment.room,
+                    )
                 )
-                room = length - target if len(row) * len(lines.first) > 1 else 2**62
-                steps = rows.advance, rows.index_advance, length
-                segments.append(Segment(*place, *shape[:4], height, divisor, 1, *steps, room))
         ahead = max(band * rows.advance, setup.ahead // max(view.layers, 1), key=abs)
         return setup._replace(
             tiles=np.array([_tile(segments, 0, length, tables)]), band=band, ahead=ahead
@@ -160,8 +164,10 @@ class Permuted(Loop):
             np.diff(bounds) * inner,
             self._patterns(windows, most, bounds, origins, tables),
         )
-        rows = np.array([*places, *shapes]).T.tolist()
-        return [Segment(*fields, most, 1, 1, 1, 0, 0, 0, 2**62) for fields in rows]
+        return [
+            Segment(*fields)
+            for fields in np.array([*places, *shapes, np.full_like(spans, most)]).T.tolist()
+        ]
 
 
 def _tile(segments: list[Segment], target: int, length: int, tables: Tables) -> Tile:
