@@ -140,21 +140,29 @@ def test_chosen_start_method_stays():
     assert multiprocessing.get_start_method() == "spawn"
 
 
-def while_compiling(compile_something, function):
-    """Call a function in a child that is forked just as another thread has begun to compile."""
-    begun = threading.Event()
+def while_compiling(compile_something, function, hold=False):
+    """Call a function in a child that is forked just as another thread has begun to compile.
+
+    `hold` stops that thread until then, for a fork that does not itself wait for the compiler.
+    """
+    begun, forked = threading.Event(), threading.Event()
 
     class Watcher(event.Listener):
         def on_start(self, _):
             begun.set()
+            if hold:
+                forked.wait()
 
         def on_end(self, _):
             pass
 
     with event.install_listener("numba:run_pass", Watcher()), ThreadPoolExecutor(1) as thread:
         call = thread.submit(compile_something)
-        assert begun.wait(60)
-        in_fork(function)
+        try:
+            assert begun.wait(60)
+            in_fork(function)
+        finally:
+            forked.set()
         call.result()
 
 
@@ -208,7 +216,7 @@ def test_first_import_in_a_child_forked_while_compiling_is_refused():
         with pytest.raises(RuntimeError, match="Import fastpool before forking"):
             pool()
 
-    while_compiling(lambda: numba.njit(lambda: 1)(), refuse)
+    while_compiling(lambda: numba.njit(lambda: 1)(), refuse, hold=True)
 
 
 def run_users_parallel_code():
