@@ -1,10 +1,9 @@
 """Coercion of arguments, and errors that name them."""
 
-import contextlib
 import numbers
 import operator
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,15 +29,18 @@ def shares_doc(marker: str, text: str) -> Callable[[Function], Function]:
     return decorate
 
 
-@contextlib.contextmanager
-def errors_of(function: str) -> Iterator[None]:
-    """Put the caller's function name before any error about its arguments."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        if type(error) in (TypeError, ValueError) and not str(error).startswith(f"{function}: "):
-            error.args = (f"{function}: {error}",)
-        raise
+class errors_of:
+    """A context that puts the caller's function name before any error about its arguments."""
+
+    def __init__(self, function: str) -> None:
+        self.function = function
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if kind in (TypeError, ValueError) and not str(error).startswith(f"{self.function}: "):
+            error.args = (f"{self.function}: {error}",)
 
 
 def is_lazy(x: Any) -> bool:

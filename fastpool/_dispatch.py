@@ -1,74 +1,103 @@
 """The one path from any public function to its plan.
 
 A public function passes its attributes untouched, with a function that checks them and describes
-the call. That function runs only when the plan is not yet cached.
+the call. That function runs only when the plan is not yet cached. A repeated call on plain arrays
+with plain attributes takes a shortcut: one look-up, which gives the function that runs it.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from marshal import dumps
+from typing import Any
 
-import numpy as np
+from numpy import ndarray
 
 from ._arguments import Array, as_array, check_dtype, errors_of, is_lazy, is_masked
-from ._plan.cache import fingerprint, plans, remember
+from ._plan.cache import fingerprint, is_plain, plans, remember
 from ._plan.description import Pooling, Sampling
 from ._plan.pooling import PoolingPlan
 from ._plan.sampling import SamplingPlan
 
 
-class Pooler(NamedTuple):
+@dataclass(frozen=True, eq=False, slots=True)
+class Pooler:
     """A pooling function: ``describe(shape, dtype, *attributes)`` gives its `Pooling`."""
 
     name: str
     describe: Callable[..., Pooling]
     input_name: str = "x"
 
-    def __call__(self, x: Any, *attributes: Any, out: Array | None = None) -> Any:
+    def run(self, x: Any, *attributes: Any, out: Array | None = None) -> Any:
         """Give the values, or (values, indices)."""
-        if type(x) is np.ndarray and out is None:
-            plan = plans.get((self, x.shape, x.strides, x.dtype, False, fingerprint(attributes)))
-            if plan is not None:
-                return plan.run(x)
+        key = None
+        if type(x) is ndarray and out is None:
+            try:
+                key = self, x.shape, x.strides, x.dtype, dumps(attributes, 2)
+                shortcut = plans[key]
+            except (KeyError, ValueError):
+                pass
+            else:
+                return shortcut(x)
         with errors_of(self.name):
             if is_lazy(x):
                 from ._lazy import pool_lazily
 
                 return pool_lazily(self, x, attributes, out)
             x = as_array(self.input_name, x, allow_masked=True)
-            return self.plan(x, attributes).run(x, out)
+            plan = self.plan(x, attributes)
+            if key and is_plain(attributes):
+                return remember(key, plan.shortcut())(x)
+            return plan.run(x, out)
 
     def plan(self, x: Array, attributes: tuple[Any, ...]) -> PoolingPlan:
         masked = is_masked(x)
-        key = self, x.shape, x.strides, x.dtype, masked, fingerprint(attributes)
+        key = self, (x.shape, x.strides, x.dtype, masked), fingerprint(attributes)
         if (plan := plans.get(key)) is None:
             pooling = self.describe(x.shape, check_dtype(self.input_name, x.dtype), *attributes)
             plan = remember(key, PoolingPlan(pooling, x.shape, x.strides, x.dtype, masked))
         return plan
 
 
-class Sampler(NamedTuple):
+@dataclass(frozen=True, eq=False, slots=True)
+class Sampler:
     """A sampling function: ``describe(x.shape, *coordinate_shapes, *attributes)`` describes it."""
 
     name: str
     describe: Callable[..., Sampling]
     input_names: tuple[str, str] = ("x", "grid")
 
-    def __call__(self, x: Any, grid: Any, *attributes: Any, out: Array | None = None) -> Array:
+    def run(self, x: Any, grid: Any, *attributes: Any, out: Array | None = None) -> Array:
         """Sample at one grid."""
-        if type(x) is type(grid) is np.ndarray and out is None:
-            key = x.shape, x.strides, x.dtype, grid.shape, grid.strides, grid.dtype
-            plan = plans.get((self, key, fingerprint(attributes)))
-            if plan is not None and plan.plain:
-                return plan.run_on_grid(x, grid)
+        key = None
+        if type(x) is type(grid) is ndarray and out is None:
+            try:
+                key = (
+                    self,
+                    x.shape,
+                    x.strides,
+                    x.dtype,
+                    grid.shape,
+                    grid.strides,
+                    grid.dtype,
+                    dumps(attributes, 2),
+                )
+                shortcut = plans[key]
+            except (KeyError, ValueError):
+                pass
+            else:
+                return shortcut(x, grid)
         with errors_of(self.name):
             x, grid = map(as_array, self.input_names, (x, grid))
-            return self.plan(x, [grid], attributes).run(x, (grid,), out)
+            plan = self.plan(x, [grid], attributes)
+            if key and is_plain(attributes):
+                return remember(key, plan.shortcut())(x, grid)
+            return plan.run(x, [grid], out)
 
     def plan(
         self, x: Array, coordinates: Sequence[Array], attributes: tuple[Any, ...]
     ) -> SamplingPlan:
-        layouts = [(array.shape, array.strides, array.dtype) for array in (x, *coordinates)]
-        key = self, sum(layouts, ()), fingerprint(attributes)
+        layouts = tuple([(array.shape, array.strides, array.dtype) for array in (x, *coordinates)])
+        key = self, layouts, fingerprint(attributes)
         if (plan := plans.get(key)) is None:
             check_dtype(self.input_names[0], x.dtype)
             for array in coordinates:
@@ -79,4 +108,4 @@ class Sampler(NamedTuple):
 
 
 # Runs a description that is already made: ``run_pooling(x, pooling)``.
-run_pooling = Pooler("fastpool", lambda shape, dtype, pooling: pooling)
+run_pooling = Pooler("fastpool", lambda shape, dtype, pooling: pooling).run

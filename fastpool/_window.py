@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import Shape, as_integer, choose, is_sequence, per_axis
+from ._once import once
 
 Positions = NDArray[np.int64]
 
@@ -183,7 +183,7 @@ class Fractional:
     def taps(self, outputs: Positions) -> Taps:
         return Taps(*(column[outputs] for column in self.table))
 
-    @functools.cached_property
+    @once
     def table(self) -> Taps:
         length, count, shift = self.length, self.count, np.float32(self.shift)
         if self.size:

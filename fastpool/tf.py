@@ -176,7 +176,7 @@ def max_pool(
     >>> max_pool([[[1], [5], [2]]], 2, 2, "SAME").ravel()
     array([5, 2])
     """
-    return _MAX(input, (ksize, strides, padding), data_format)
+    return _MAX.run(input, (ksize, strides, padding), data_format)
 
 
 def max_pool1d(
@@ -188,7 +188,7 @@ def max_pool1d(
     name: str | None = None,
 ) -> Any:
     """As `max_pool`, for an array with 1 spatial axis."""
-    return _MAX1(input, (ksize, strides, padding), data_format)
+    return _MAX1.run(input, (ksize, strides, padding), data_format)
 
 
 def max_pool2d(
@@ -200,7 +200,7 @@ def max_pool2d(
     name: str | None = None,
 ) -> Any:
     """As `max_pool`, for an array with 2 spatial axes."""
-    return _MAX2(input, (ksize, strides, padding), data_format)
+    return _MAX2.run(input, (ksize, strides, padding), data_format)
 
 
 def max_pool3d(
@@ -212,7 +212,7 @@ def max_pool3d(
     name: str | None = None,
 ) -> Any:
     """As `max_pool`, for an array with 3 spatial axes."""
-    return _MAX3(input, (ksize, strides, padding), data_format)
+    return _MAX3.run(input, (ksize, strides, padding), data_format)
 
 
 def avg_pool(
@@ -230,7 +230,7 @@ def avg_pool(
     >>> avg_pool([[[1.0], [5.0], [2.0]]], 2, 2, "SAME").ravel()
     array([3., 2.])
     """
-    return _AVERAGE(input, (ksize, strides, padding), data_format)
+    return _AVERAGE.run(input, (ksize, strides, padding), data_format)
 
 
 def avg_pool1d(
@@ -242,7 +242,7 @@ def avg_pool1d(
     name: str | None = None,
 ) -> Any:
     """As `avg_pool`, for an array with 1 spatial axis."""
-    return _AVERAGE1(input, (ksize, strides, padding), data_format)
+    return _AVERAGE1.run(input, (ksize, strides, padding), data_format)
 
 
 def avg_pool2d(
@@ -254,7 +254,7 @@ def avg_pool2d(
     name: str | None = None,
 ) -> Any:
     """As `avg_pool`, for an array with 2 spatial axes."""
-    return _AVERAGE2(input, (ksize, strides, padding), data_format)
+    return _AVERAGE2.run(input, (ksize, strides, padding), data_format)
 
 
 def avg_pool3d(
@@ -266,7 +266,7 @@ def avg_pool3d(
     name: str | None = None,
 ) -> Any:
     """As `avg_pool`, for an array with 3 spatial axes."""
-    return _AVERAGE3(input, (ksize, strides, padding), data_format)
+    return _AVERAGE3.run(input, (ksize, strides, padding), data_format)
 
 
 def max_pool_with_argmax(
@@ -287,7 +287,7 @@ def max_pool_with_argmax(
     (array([[[[5, 9]]]]), array([[[[2, 1]]]]))
     """
     window = ksize, strides, padding
-    return _ARGMAX(input, window, data_format, output_dtype, include_batch_in_index)
+    return _ARGMAX.run(input, window, data_format, output_dtype, include_batch_in_index)
 
 
 def pool(
@@ -307,4 +307,4 @@ def pool(
     >>> pool([[[1], [5], [2], [0]]], [2], "MAX", dilations=[2]).ravel()
     array([2, 5])
     """
-    return _POOL(input, (window_shape, strides, padding, dilations), pooling_type, data_format)
+    return _POOL.run(input, (window_shape, strides, padding, dilations), pooling_type, data_format)

@@ -5,7 +5,6 @@ and fails on a damaged file. This one has a checksummed file per key and no inde
 """
 
 import contextlib
-import ctypes
 import functools
 import hashlib
 import os
@@ -25,12 +24,12 @@ from numba.core.registry import CPUDispatcher, cpu_target
 from numba.misc.appdirs import user_cache_dir
 
 from .inlining import Pipeline
+from .simd import OBJECT
 
 # Without the runtime nothing can allocate, which makes it safe to load a kernel into a target
 # context that was never refreshed. That saves most of a warm start.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": False, "boundscheck": False}
 _KERNEL_ARGUMENTS = (numba.int64,) * 4
-_KERNEL_CALL = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
 # Read at import: after an upgrade, a running process must not save old code under new keys.
 _SOURCES = [
     hashlib.sha256(path.read_bytes()).digest()
@@ -41,11 +40,10 @@ _SOURCES = [
 class Kernel(NamedTuple):
     """Machine code for ``kernel(arrays, scratch, begin, end)``, which does a range of tasks.
 
-    `arrays` is the ``id`` of a tuple of NumPy arrays, and `scratch` an address.
+    `arrays` is the address of a tuple of NumPy arrays, and `scratch` an address.
     """
 
     address: int
-    call: Callable[[int, int, int, int], None]
     owner: Any  # keeps the code alive
     fresh: bool  # compiled by this process rather than loaded
 
@@ -65,18 +63,22 @@ def compile_kernel(build: Callable[..., Callable[..., None]], *choices: Hashable
         compiled: Any = CFunc(function, signature, {}, dict(OPTIONS), Pipeline)
         compiled._cache = cache
         compiled.compile()
-    return Kernel(
-        compiled.address, _KERNEL_CALL(compiled.address), compiled, not compiled.cache_hits
-    )
+    return Kernel(compiled.address, compiled, not compiled.cache_hits)
 
 
-def compile_parallel(function: Callable[..., None]) -> Callable[..., None]:
-    """Compile or load a function of integers as ``njit(parallel=True, nogil=True)`` would."""
+@functools.cache
+def compile_launcher(function: Callable[..., None], parallel: bool) -> Callable[..., None]:
+    """Compile or load a function as ``njit(parallel=parallel, nogil=True)`` would.
+
+    It takes integers, and Python objects where it does not say ``int``. Unlike a dispatcher, what
+    this gives does not look at its arguments' types, so it is entered in under 100 ns.
+    """
     cache = _name_and_cache(function, f"{function.__module__}.{function.__name__}")
-    options = {**OPTIONS, "nopython": True, "parallel": True, "nogil": True}
+    options = {**OPTIONS, "nopython": True, "parallel": parallel, "nogil": True}
     dispatcher = CPUDispatcher(function, targetoptions=options)
     dispatcher._cache = cache
-    return dispatcher.compile((numba.int64,) * function.__code__.co_argcount)
+    kinds = [kind for name, kind in function.__annotations__.items() if name != "return"]
+    return dispatcher.compile(tuple(numba.int64 if kind is int else OBJECT for kind in kinds))
 
 
 def cache_directory() -> Path | None:

@@ -17,7 +17,7 @@ STACK_BYTES = 16384
 
 
 def array_data(array: Vector) -> Vector:
-    """Give the address of an array's first element from its ``id``, as ``PyArray_DATA`` does."""
+    """Give the address of an array's first element from its own, as ``PyArray_DATA`` does."""
     return simd.load(array + object.__basicsize__)
 
 
@@ -72,6 +72,16 @@ class Tables:
 
     def add_records(self, records: Iterable[tuple[Any, ...]]) -> int:
         return self.add(pack(tuple(records)))
+
+    def job(self, record: tuple[Any, ...]) -> NDArray[np.int64]:
+        """Pack the record that a kernel starts from. The tables live for as long as it does."""
+        packed = pack(record).view(_Job)
+        packed.tables = self
+        return packed
+
+
+class _Job(np.ndarray):
+    tables: Tables
 
 
 def pack(record: tuple[Any, ...]) -> NDArray[np.int64]:

@@ -18,7 +18,7 @@ import numba
 import numpy as np
 
 from . import simd
-from .compiler import Kernel, compile_parallel
+from .compiler import Kernel, compile_launcher
 from .records import array_data
 
 # The least estimated serial time, in seconds, worth sharing: (threads awake, threads asleep).
@@ -29,6 +29,7 @@ _TBB_CONCURRENCY = "_ZN3tbb6detail2r115max_concurrencyEPKNS0_2d115task_arena_bas
 _STAYS_AWAKE = 3e-4  # how long after a call TBB's workers are taken to be still spinning
 _CHUNK_TIME = 8e-6
 _LINE = 128  # bytes between threads' data, so that they never share a cache line
+_NO_SCRATCH = np.empty(0, np.uint8)
 
 _launching = threading.RLock()
 _last_call = -math.inf
@@ -52,14 +53,16 @@ class Launch:
         if kernel.fresh:
             prepare_threads()  # now, so that a later and larger call compiles nothing
 
-    def run(self, arrays: tuple[Any, ...]) -> None:
+        self._alone = functools.partial(compile_launcher(_run_alone, False), kernel.address, tasks)
+        # Takes the tuple of arrays. A small job goes straight to compiled code.
+        self.run: Callable[[tuple[Any, ...]], None] = self._run_large
+        if not (self.shareable or self.scratch):
+            self.run = functools.partial(self._alone, _NO_SCRATCH)
+
+    def _run_large(self, arrays: tuple[Any, ...]) -> None:
         global _last_call
         if not (self.shareable and self._run_shared(arrays)):
-            if self.scratch:
-                scratch = np.empty(self.scratch + _LINE, np.uint8)
-                self.kernel.call(id(arrays), _aligned_address(scratch), 0, self.tasks)
-            else:
-                self.kernel.call(id(arrays), 0, 0, self.tasks)
+            self._alone(np.empty(self.scratch + _LINE, np.uint8), arrays)
         if self.shareable:
             _last_call = perf_counter()
 
@@ -81,37 +84,34 @@ class Launch:
                 return False
             stride = self.scratch + _LINE
             scratch = np.empty(workers * stride + _LINE, np.uint8)
-            _driver()(
-                self.kernel.address,
-                id(arrays),
-                id(scratch),
-                stride,
-                workers,
-                self.tasks,
-                self.chunk,
-            )
+            _driver()(self.kernel.address, arrays, scratch, stride, workers, self.tasks, self.chunk)
             return True
         finally:
             _launching.release()
 
 
-def _aligned_address(scratch: Any) -> int:
-    data = ctypes.c_void_p.from_address(id(scratch) + object.__basicsize__).value or 0
-    return -(-data // _LINE) * _LINE
-
-
-_load, _store, _data = simd.step(simd.load), simd.step(simd.store), simd.step(array_data)
+_store = simd.step(simd.store)
 _claim, _call = simd.step(simd.fetch_and_increment), simd.step(simd.call_address)
 
 
+@simd.step
+def _addresses(arrays: simd.Vector, scratch: simd.Vector) -> tuple[simd.Vector, simd.Vector]:
+    return arrays, (array_data(scratch) + _LINE - 1) & -_LINE
+
+
+def _run_alone(kernel: int, tasks: int, scratch: Any, arrays: Any) -> None:
+    arguments, memory = _addresses(arrays, scratch)
+    _call(kernel, arguments, memory, 0, tasks)
+
+
 def _share(
-    kernel: int, arrays: int, scratch: int, stride: int, workers: int, tasks: int, chunk: int
+    kernel: int, arrays: Any, scratch: Any, stride: int, workers: int, tasks: int, chunk: int
 ) -> None:
     """Give each worker an even share to take a chunk at a time, then let it help the others.
 
     A worker that wakes late, or never, thus delays nobody.
     """
-    counters = (_data(scratch) + _LINE - 1) & -_LINE
+    arguments, counters = _addresses(arrays, scratch)
     for worker in range(workers):
         _store(counters + worker * stride, 0)
     for worker in numba.prange(workers):
@@ -124,12 +124,12 @@ def _share(
                 if begin >= end:
                     break
                 stop = begin + chunk if begin + chunk < end else end
-                _call(kernel, arrays, counters + me * stride + _LINE, begin, stop)
+                _call(kernel, arguments, counters + me * stride + _LINE, begin, stop)
 
 
 @functools.cache
 def _driver() -> Callable[..., None]:
-    return compile_parallel(_share)
+    return compile_launcher(_share, True)
 
 
 def prepare_threads() -> None:

@@ -133,7 +133,7 @@ class Pool(Operator):
         )
 
     def run(self, inputs: Sequence[Any], outputs: Any, attributes: Attributes) -> Results:
-        return (self.pooler(inputs[0], outputs, attributes),)
+        return (self.pooler.run(inputs[0], outputs, attributes),)
 
     def infer(self, shapes: Sequence[Shape], attributes: Attributes) -> Shape:
         pooling = self.describe(shapes[0], None, 1, attributes)
@@ -146,7 +146,7 @@ class MaxPool(Pool):
     most_outputs = 2
 
     def run(self, inputs: Sequence[Any], outputs: Any, attributes: Attributes) -> Results:
-        result = self.pooler(inputs[0], outputs, attributes)
+        result = self.pooler.run(inputs[0], outputs, attributes)
         if outputs == 1:
             return (result,)
         if attributes.get("storage_order"):
@@ -215,7 +215,7 @@ class GridSample(Operator):
         )
 
     def run(self, inputs: Sequence[Any], outputs: Any, attributes: Attributes) -> Results:
-        return (self.sampler(inputs[0], inputs[1], outputs, attributes),)
+        return (self.sampler.run(inputs[0], inputs[1], outputs, attributes),)
 
     def infer(self, shapes: Sequence[Shape], attributes: Attributes) -> Shape:
         shape, grid = shapes

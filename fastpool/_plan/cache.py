@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Hashable
 from typing import Any
 
-CAPACITY = 256
+CAPACITY = 512
 
 plans: dict[Hashable, Any] = {}
 
@@ -16,6 +16,15 @@ def fingerprint(attributes: tuple[Any, ...]) -> Hashable:
         return pickle.dumps(attributes)
     except Exception:
         return object()  # equal to nothing, so the checks get to see these attributes
+
+
+def is_plain(value: Any) -> bool:
+    """Tell whether ``marshal``, which is quicker, keys a value exactly. NumPy's lose their types."""
+    if type(value) is dict:
+        value = list(value.items())
+    if type(value) in (tuple, list):
+        return all(map(is_plain, value))
+    return value is None or type(value) in (bool, int, float, str, bytes)
 
 
 def remember(key: Hashable, plan: Any) -> Any:

@@ -11,9 +11,10 @@ from .._arguments import Array, Shape, check_dtype, check_out
 from .._kernels.compiler import compile_kernel
 from .._kernels.pooling.parts import Parts
 from .._kernels.pooling.walk import Job
-from .._kernels.records import Tables, float_bits, heap_bytes, pack
+from .._kernels.records import Tables, float_bits, heap_bytes
 from .._kernels.runtime import Launch
 from .._kernels.simd import BOOL, VECTOR_BYTES
+from .._once import once
 from .description import Pooling
 from .loops import choose_loop
 from .memory import (
@@ -88,22 +89,32 @@ class PoolingPlan:
                     passes[1], first.shape, between, first.dtype, order=self.order, splits=False
                 ),
             ]
-        self.plain = not (masked or self.empty or self.copies or self.passes or self.new_indices)
 
     def _can_read(self, steps: list[int]) -> bool:
         view = collapse(self.pooling, self.source_shape, steps, self.order)
         many_channels = view.channels * self.source.itemsize >= VECTOR_BYTES
         return view.contiguous or (view.dense_channels and many_channels)
 
+    def shortcut(self) -> Callable[[Array], Any]:
+        """Give a function that does as `run` does, with the least overhead."""
+        if self.masked or self.empty or self.copies or self.passes:
+            return self.run
+        new_values, new_indices, (job, launch) = self.new_values, self.new_indices, self.program
+        run = launch.run
+
+        def pool(x: Array) -> Any:
+            values = new_values()
+            if new_indices is None:
+                run((job, x, x, values, values, values))
+                return values
+            indices = new_indices()
+            run((job, x, x, values, indices, values))
+            return values, indices
+
+        return pool
+
     def run(self, x: Array, out: Array | None = None) -> Any:
         """Give the values, or (values, indices)."""
-        if not self.plain or out is not None:
-            return self._run_with_extras(x, out)
-        values, (job, launch, _) = self.new_values(), self.program
-        launch.run((job, x, x, values, values, values))
-        return values
-
-    def _run_with_extras(self, x: Array, out: Array | None) -> Any:
         if out is not None:
             check_out(out, self.shape, self.dtype, self.masked)
         if self.passes:
@@ -119,7 +130,7 @@ class PoolingPlan:
         mask = allocator(self.shape, BOOL, self.order)() if self.masked else values
         if not self.empty:
             data = dense(data, self.order) if self.copies else data
-            job, launch, _ = self.program
+            job, launch = self.program
             launch.run((job, data, source_mask, values, indices, mask))
         if self.masked:
             values = np.ma.MaskedArray(values, mask)
@@ -130,8 +141,8 @@ class PoolingPlan:
         values = values if out is None else out
         return (values, indices) if self.new_indices else values
 
-    @functools.cached_property
-    def program(self) -> tuple[Array, Launch, Tables]:
+    @once
+    def program(self) -> tuple[Array, Launch]:
         pooling, source, tables = self.pooling, check_dtype("x", self.source), Tables()
         index_range = math.prod(self.source_shape[axis] for axis in pooling.indexed or ())
         loop = choose_loop(
@@ -182,8 +193,6 @@ class PoolingPlan:
             compile_kernel(setup.build, *setup.choices),
             view.row_count * len(setup.tiles),
         )
-        return (
-            pack(job),
-            Launch(kernel, tasks, seconds, heap_bytes(job.scratch_bytes), setup.grain),
-            tables,
+        return tables.job(job), Launch(
+            kernel, tasks, seconds, heap_bytes(job.scratch_bytes), setup.grain
         )

@@ -29,6 +29,11 @@ class Dimension(NamedTuple):
     def pooled(self) -> bool:
         return self.windows != unpooled(self.windows.length)
 
+    def first_window(self) -> Dimension:
+        """Give one window with the most taps, from position 0 on, that has a divisor of 1."""
+        length, taps = self.windows.length, max(self.windows.most_taps, 1)
+        return self._replace(windows=Sliding(length, 1, taps, 1, self.windows.dilation, 0, (0, 1)))
+
 
 def unpooled(length: int) -> Sliding:
     return Sliding(length, length, 1)

@@ -1,6 +1,5 @@
 """Runs a pooling backward. A sum's gradient is the same kernel on transposed windows."""
 
-import functools
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,6 +9,7 @@ import numpy as np
 
 from .._arguments import Array, as_array, errors_of
 from .._dispatch import Pooler
+from .._once import once
 from .._plan.cache import plans, remember
 from .._plan.description import Pooling
 from .._plan.indexing import check_indices, move
@@ -93,7 +93,7 @@ class Backward:
         """Pool over the forward call's windows."""
         return self._run(replace(self.pooling, operation=operation, **changes), array)
 
-    @functools.cached_property
+    @once
     def _transposed(self) -> dict[int, Any]:
         windows: Mapping[int, Any] = self.pooling.windows
         return {axis: each.transposed() for axis, each in windows.items()}
@@ -106,7 +106,7 @@ class Backward:
         pooling = Pooling(operation, self._transposed, dtype, divisor=divisor, counts=False)
         return self._run(pooling, dense(shares, self.forward.order))
 
-    @functools.cached_property
+    @once
     def _divisors(self) -> Any:
         """Give each window's divisor, to broadcast against the result, or one number for all."""
         product: Any = np.float64(1)

@@ -1,6 +1,7 @@
 """Every loop, built for this CPU and for older ones: in bounds, right, and free of races."""
 
 import ctypes
+import functools
 import mmap
 import platform
 import re
@@ -18,6 +19,7 @@ from fastpool._kernels import compiler, runtime, simd
 
 TOLERANCE = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 1e-2}
 X86 = platform.machine() in ("x86_64", "AMD64")
+KERNEL = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
 GUARD = 16 * mmap.PAGESIZE
 
 
@@ -57,12 +59,17 @@ def results_between_guard_pages():
         singly = [(task, task + 1) for task in reversed(range(launch.tasks))]
         for tasks in singly if at_end else [(0, launch.tasks)]:
             scratch[:] = 0xA5 * at_end
-            launch.kernel.call(id(moved), scratch.ctypes.data, *tasks)
+            KERNEL(launch.kernel.address)(id(moved), scratch.ctypes.data, *tasks)
         for array, copy in zip(arrays, moved, strict=True):
             if array.flags.writeable:
                 array[...] = copy
 
-    runtime.Launch.run, compiler._name_and_cache = launch_guarded, note_builder
+    def plan_guarded(launch, *arguments):
+        plan(launch, *arguments)
+        launch.run = functools.partial(launch_guarded, launch)
+
+    plan = runtime.Launch.__init__
+    runtime.Launch.__init__, compiler._name_and_cache = plan_guarded, note_builder
     for at_end in False, True:  # noqa: B007
         found.append(catalogue.results())
     return simd.VECTOR_BYTES, builders, *found

@@ -177,9 +177,6 @@ def test_fork_while_another_thread_compiles(layer, tmp_path):
     assert parallel == shares(layer)
 
 
-@pytest.mark.xfail(
-    sys.version_info < (3, 12), strict=True, reason="the child inherits cached_property's lock"
-)
 @isolated
 def test_fork_while_another_thread_plans():
     from fastpool._kernels import runtime

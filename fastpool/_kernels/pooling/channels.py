@@ -14,10 +14,17 @@ from .reducers import State
 from .walk import Job, Row, Tile, Window, locate, moved, smaller, walk_rows
 
 
+def width_of(parts: Parts) -> int:
+    """Count the channels that a run-time loop takes at once: several registers and cache lines."""
+    accumulator = parts.reducer.accumulator
+    registers = (4 if parts.reducer.parts == 1 else 2) << (
+        accumulator.itemsize > parts.source.itemsize
+    )
+    return registers * simd.lanes_of(accumulator)
+
+
 def build(parts: Parts) -> Callable[..., None]:
-    lanes = simd.lanes_of(parts.reducer.accumulator)
-    wide = lanes * 4 // parts.reducer.parts  # a run-time loop needs several accumulators
-    wide = 1 << wide.bit_length() - 1
+    lanes, wide = simd.lanes_of(parts.reducer.accumulator), width_of(parts)
     fold_wide, fold_rest = parts.folder(wide, masked=False), parts.folder(lanes)
 
     @simd.step

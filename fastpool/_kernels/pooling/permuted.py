@@ -6,7 +6,7 @@ and interleaved channels all cost the same. A padded tap picks the last lane, wh
 leaves past the segment's end, where the identity is.
 
 The innermost loop keeps one segment's pattern in registers. It runs along a long row, down a
-band of short rows, or through a band of small planes, each of which the plan calls one row.
+band of short rows, or through a band of small planes or volumes, each of which the plan calls one row.
 """
 
 from collections.abc import Callable
@@ -29,7 +29,9 @@ class Segment(NamedTuple):
     target_count: Field
     pattern: Field  # for each vector of outputs: its divisors, then a permutation for each tap
     taps: Field
-    rows: Field = 1  # with `divisor`, the factor for a row of a plane that the plan calls one row
+    # Where the plan calls a whole plane or volume one row, what sets the true rows apart.
+    layers: Field = 2**62
+    rows: Field = 2**62
     divisor: Field = 1
     repeats: Field = 1  # along the row
     source_step: Field = 0  # to the next repeat, or to the next row
@@ -57,7 +59,11 @@ def build(parts: Parts) -> Callable[..., None]:
 
     @simd.step
     def start_of(row: Row, segment: Segment) -> Row:
-        row = row._replace(taps=row.taps * segment.rows, divisor=row.divisor * segment.divisor)
+        row = row._replace(
+            layers=simd.minimum(row.layers, segment.layers),
+            taps=simd.minimum(row.taps, segment.rows),
+            divisor=row.divisor * segment.divisor,
+        )
         return moved(row, segment.source, segment.position, segment.target)
 
     def pattern_of(segment: Segment, part: simd.Operand) -> Vector:

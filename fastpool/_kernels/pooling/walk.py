@@ -133,6 +133,12 @@ def moved(row: Row, offset: Vector, position: Vector, target: Vector) -> Row:
 
 
 @simd.step
+def _divide(a: Vector, b: Vector) -> tuple[Vector, Vector]:
+    """Do a ``divmod`` of counts, without Python's care for signs."""
+    return a / b, a % b
+
+
+@simd.step
 def _unpack(arrays: Vector, scratch: Vector) -> tuple[Job, Vector]:
     job = read(Job, argument(arrays, 0))
     layers = workspace(scratch, job.scratch_bytes)
@@ -174,24 +180,25 @@ def walk(pool_band: Callable[..., None]) -> Callable[..., None]:
         sheet_rows = job.planes * height
         while begin < end:
             # A sheet is one tile of all the rows at one place on the outer axes.
-            sheet, done = begin // sheet_rows, begin % sheet_rows
+            sheet, done = _divide(begin, sheet_rows)
             todo = smaller(sheet_rows - done, end - begin)
             begin += todo
-            place, tile = sheet // job.tile_count, _read_tile(job, sheet % job.tile_count)
+            place, part = _divide(sheet, job.tile_count)
+            tile = _read_tile(job, part)
             target = (place * sheet_rows + done) * job.row_length + tile.target
             sheet_limit = target + todo * job.row_length
             offset, position, layers, divisor = tile.source, tile.position, 1, base_divisor
             for number in range(job.outer_rank):
                 axis = _read_axis(job, number)
-                window = locate(axis, place % axis.length)
-                place //= axis.length
+                place, along = _divide(place, axis.length)
+                window = locate(axis, along)
                 offset += window.offset
                 position += window.position
                 divisor *= window.divisor
                 for layer in range(layers, layers * window.taps):
                     _add_layer(job, layer, layers, axis)
                 layers *= window.taps
-            plane, output, fresh = done // height, done % height, True
+            (plane, output), fresh = _divide(done, height), True
             offset += plane * job.plane_step
             position += plane * job.plane_index_step
             while todo > 0:

@@ -129,10 +129,18 @@ def build_by_channels(interpolator: Interpolator, reader: Reader) -> Callable[..
 
     @simd.step
     def interpolate(
-        job: Job, block: Block, fixed: Any, at: Vector, point: Located, channel: Vector
+        job: Job,
+        block: Block,
+        fixed: Any,
+        at: Vector,
+        point: Located,
+        later: Located,
+        channel: Vector,
     ) -> None:
         (steps, fill), count = fixed, block.channels - channel
         image = Array(block.image, interpolator.image, block.image_limit)
+        for step, offset in taps.offsets(steps, later)[:8]:
+            image.moved(step).prefetch(offset.astype(INT64) + channel)
         value = interpolator.value(
             taps.load(image, steps, point, channel, count, lanes), point, fill
         )
@@ -146,8 +154,11 @@ def build_by_channels(interpolator: Interpolator, reader: Reader) -> Callable[..
     def use_block(job: Job, block: Block) -> None:
         fixed = prepare(job)
         for at in range(block.count):
-            point = point_at(block, at)
+            point, later = (
+                point_at(block, at),
+                point_at(block, at + 8 if at + 8 < block.count else at),
+            )
             for channel in range(0, block.channels, lanes):
-                interpolate(job, block, fixed, at, point, channel)
+                interpolate(job, block, fixed, at, point, later, channel)
 
     return walk(locator, reader, (interpolator.image.itemsize,) * 2, use_block)

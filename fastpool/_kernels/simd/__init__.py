@@ -2,7 +2,7 @@
 
 from .convert import carry_halves, decode, is_float, is_half, join_halves, raw_dtype, register_dtype
 from .memory import Array, call_address, fetch_and_increment, load, stack, store
-from .staging import step
+from .staging import OBJECT, step
 from .target import VECTOR_BYTES, encode_permutation, lanes_of, permute_lanes, permute_shape
 from .vector import (
     BOOL,
@@ -40,6 +40,7 @@ __all__ = [
     "FLOAT64",
     "INT32",
     "INT64",
+    "OBJECT",
     "SCALAR",
     "VECTOR_BYTES",
     "Array",

@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.datamodel import default_manager, models
-from numba.core.extending import _Intrinsic, register_model
+from numba.core.extending import NativeValue, _Intrinsic, register_model, unbox
 from numba.np.numpy_support import as_dtype, from_dtype
 
 from .vector import INT64, SCALAR, Vector, builders, full, llvm_type
@@ -26,6 +26,24 @@ class VectorType(types.Type):
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: VectorType) -> None:
         super().__init__(manager, kind, llvm_type(kind.element, kind.lanes))
+
+
+class _ObjectType(types.Type):
+    """An argument that arrives as the address of its Python object, as ``id`` gives it."""
+
+
+OBJECT = _ObjectType("object_address")
+
+
+@register_model(_ObjectType)
+class _ObjectModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _ObjectType) -> None:
+        super().__init__(manager, kind, ir.IntType(64))
+
+
+@unbox(_ObjectType)
+def _unbox_object(kind: _ObjectType, value: ir.Value, context: Any) -> NativeValue:
+    return NativeValue(context.builder.ptrtoint(value, ir.IntType(64)))
 
 
 class _Step(_Intrinsic):  # type: ignore[misc]
@@ -73,6 +91,8 @@ def _trace(function: Callable[..., Any], builder: ir.IRBuilder, kind: Any, packe
 def _from_numba(kind: Any, value: ir.Value) -> Any:
     if isinstance(kind, VectorType):
         return Vector(value, kind.element, kind.lanes)
+    if kind == OBJECT:
+        return Vector(value, INT64, SCALAR)
     if not isinstance(kind, types.BaseTuple):
         return Vector(value, as_dtype(types.unliteral(kind)), SCALAR)
     items = [_from_numba(k, builders[-1].extract_value(value, i)) for i, k in enumerate(kind)]

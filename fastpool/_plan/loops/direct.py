@@ -52,7 +52,7 @@ class Channels(_Direct):
         view, unrolled = self.view, self.unrolled()
         if 0 < unrolled.layers * unrolled.rows * unrolled.taps <= 27:
             parts = replace(parts, unrolled=unrolled._replace(new_taps=new_taps(self.windows)))
-        block, columns = 4 * simd.lanes_of(self.accumulator), view.axis(view.columns, tables)
+        block, columns = channels.width_of(parts), view.axis(view.columns, tables)
         indices = np.arange(block) * view.inner.index_step
         pixels = -(-PREFETCH_BYTES // (min(view.channels, block) * parts.source.itemsize))
         pixels = pixels if unrolled.rows == 0 else max(pixels * block // view.channels, 1)

@@ -1,5 +1,6 @@
 """Cuts rows into the segments of the permuting loop, and works out their patterns."""
 
+import itertools
 import math
 from dataclasses import replace
 
@@ -10,15 +11,15 @@ from ..._kernels import simd
 from ..._kernels.pooling import permuted
 from ..._kernels.pooling.parts import Parts
 from ..._kernels.pooling.permuted import Segment
-from ..._kernels.pooling.walk import Tile
+from ..._kernels.pooling.walk import Entry, Tile
 from ..._kernels.records import Tables
 from ..._window import Taps
-from ..view import ABSENT
+from ..view import ABSENT, Dimension
 from .base import PREFETCH_BYTES, TASKS, Loop, Setup
 
 _BAND_BYTES = 12288  # of input: two bands fit the first-level cache
 _SHORT_ROW = 16  # segments
-_SMALL_PLANE = 96  # segments
+_SMALL_PLANE = 256  # segments
 
 
 class Permuted(Loop):
@@ -42,41 +43,47 @@ class Permuted(Loop):
     def setup(self, parts: Parts, tables: Tables) -> Setup:
         view, windows, itemsize = self.view, self.windows, parts.source.itemsize
         parts = replace(parts, unrolled=self.unrolled())
+        taps, rows = parts.unrolled.taps or max(windows.most_taps, 1), view.axis(view.rows, tables)
+        columns = view.axis(view.columns, tables, tabulate=False)
+        indices, ahead = self.pixel_indices(2 * self.lanes), PREFETCH_BYTES // itemsize
+        setup = Setup(permuted.build, (parts,), view, rows, columns, np.empty(0), indices, ahead)
+        segments, row_bytes = (
+            -(-windows.count // self.pixels),
+            max(windows.length * view.channels * itemsize, 1),
+        )
+        if segments > _SHORT_ROW:
+            return self._along_rows(setup, taps, tables)
+
+        # Rows at the edges break up the bands of a small plane, so those go in bands of planes.
+        band = max(_BAND_BYTES // (row_bytes * max(view.layers, 1) * min(rows.stride, 4)), 4)
+        band = min(band, rows.run_shifts + 1)
+        solid = (
+            len(view.outer) in (1, 2)
+            and view.outer[0].pooled
+            and view.planes == ABSENT
+            and not any(d.pooled for d in view.outer[1:])
+        )
+        layers, items = ([*view.outer, ABSENT][:2]) if solid else (ABSENT, view.planes)
+        item_bytes = (
+            row_bytes * view.rows.windows.length * (layers.windows.length if solid else view.layers)
+        )
+        group = min(2 * _BAND_BYTES // max(item_bytes, 1), items.windows.count)
+        small = segments * rows.length * layers.windows.count <= _SMALL_PLANE
+        if small and group > rows.length / (
+            rows.length - rows.run_shifts + rows.run_shifts // band
+        ):
+            return self._across_items(setup, group, layers, items, taps, tables)
+        if band == 1:
+            return self._along_rows(setup, taps, tables)
+        return self._in_bands(
+            setup, band, self._segments(range(windows.count), taps, tables), tables
+        )
+
+    def _along_rows(self, setup: Setup, taps: int, tables: Tables) -> Setup:
+        view, windows = self.view, self.windows
         segments = min(max(view.row_count * windows.count // self.pixels // TASKS, 32), 512)
         width = max(segments * self.pixels, windows.count // 2**14)
         width = -(-width // windows.period) * windows.period if windows.period < 2**14 else width
-        taps, rows = parts.unrolled.taps or max(windows.most_taps, 1), view.axis(view.rows, tables)
-        columns, indices = (
-            view.axis(view.columns, tables, tabulate=False),
-            self.pixel_indices(2 * self.lanes),
-        )
-        ahead = PREFETCH_BYTES // itemsize
-        setup = Setup(
-            permuted.build, (parts,), view, rows, columns, np.empty(0), indices, ahead, band=1
-        )
-        row_bytes = max(view.layers * windows.length * view.channels * itemsize, 1)
-        band = min(max(_BAND_BYTES // (row_bytes * min(rows.stride, 4)), 4), rows.run_shifts + 1)
-        planes = min(
-            2 * _BAND_BYTES // (row_bytes * max(view.rows.windows.length, 1)),
-            view.planes.windows.count,
-        )
-        segments = -(-windows.count // self.pixels)
-        if segments * rows.length <= _SMALL_PLANE and planes * (
-            rows.length - rows.run_shifts
-        ) > min(rows.length, 2 * band):
-            # Rows at the edges break up the bands of a small plane.
-            across = view.axis(view.planes, tables)._replace(
-                tap_step=rows.tap_step, tap_index_step=rows.tap_index_step
-            )
-            setup = setup._replace(
-                view=view._replace(planes=ABSENT, rows=view.planes),
-                rows=across,
-                columns=columns._replace(length=rows.length * windows.count),
-            )
-            lines = view.taps(view.rows, np.arange(rows.length))
-            return self._in_bands(setup, planes, taps, lines, tables)
-        if segments <= _SHORT_ROW and band > 1:
-            return self._in_bands(setup, band, taps, Taps(*np.array([[0], [1], [1]])), tables)
 
         def describe(outputs: range) -> Tile:
             runs: list[Segment] = []
@@ -85,30 +92,64 @@ class Permuted(Loop):
                 runs[-1 if longer else len(runs) :] = [longer or segment]
             return _tile(runs, outputs.start * view.channels, len(outputs) * view.channels, tables)
 
-        return setup._replace(tiles=self.shared_tiles(width, describe))
+        return setup._replace(tiles=self.shared_tiles(width, describe), band=1)
 
-    def _in_bands(self, setup: Setup, band: int, taps: int, lines: Taps, tables: Tables) -> Setup:
-        """Have each segment of some `lines` repeat down a band of the setup's rows."""
-        view, rows = self.view, setup.rows
-        row = self._segments(range(self.windows.count), taps, tables)
-        length, segments = setup.columns.length * view.channels, []
-        for number, (first, height, divisor) in enumerate(np.array(lines).T.tolist()):
-            for segment in row:
-                target = segment.target + number * self.windows.count * view.channels
-                segments.append(
-                    segment._replace(
-                        source=segment.source + first * view.rows.step,
-                        position=segment.position + first * view.rows.index_step,
-                        target=target,
-                        rows=height,
-                        divisor=divisor,
-                        source_step=rows.advance,
-                        position_step=rows.index_advance,
-                        target_step=length,
-                        room=length - target if len(row) * len(lines.first) > 1 else segment.room,
-                    )
+    def _across_items(
+        self,
+        setup: Setup,
+        band: int,
+        layers: Dimension,
+        items: Dimension,
+        taps: int,
+        tables: Tables,
+    ) -> Setup:
+        """Call each of the `items`, which are planes or volumes, one row with many segments."""
+        view, length = self.view, self.windows.count * self.view.channels
+        row, segments = self._segments(range(self.windows.count), taps, tables), []
+        lines = (
+            np.array(view.taps(d, np.arange(d.windows.count))).T.tolist()
+            for d in (layers, view.rows)
+        )
+        for number, (deep, high) in enumerate(itertools.product(*lines)):
+            segments += [
+                segment._replace(
+                    source=segment.source + deep[0] * layers.step + high[0] * view.rows.step,
+                    position=segment.position
+                    + deep[0] * layers.index_step
+                    + high[0] * view.rows.index_step,
+                    target=segment.target + number * length,
+                    layers=segment.layers if layers is ABSENT else deep[1],
+                    rows=high[1],
+                    divisor=deep[2] * high[2],
                 )
-        ahead = max(band * rows.advance, setup.ahead // max(view.layers, 1), key=abs)
+                for segment in row
+            ]
+        # To the walk, each item has one window, as deep and as high as any of the true ones.
+        outer = view.outer if layers is ABSENT else [layers.first_window()]
+        rows = view.axis(items, tables)._replace(
+            windows=tables.add(np.array(Entry(0, view.rows.windows.most_taps, 1))),
+            tap_step=setup.rows.tap_step,
+            tap_index_step=setup.rows.tap_index_step,
+        )
+        columns = setup.columns._replace(length=len(segments) // len(row) * self.windows.count)
+        setup = setup._replace(
+            view=view._replace(outer=outer, planes=ABSENT, rows=items), rows=rows, columns=columns
+        )
+        return self._in_bands(setup, band, segments, tables)
+
+    def _in_bands(self, setup: Setup, band: int, segments: list[Segment], tables: Tables) -> Setup:
+        """Have each segment repeat down a band of the setup's rows."""
+        rows, length = setup.rows, setup.columns.length * self.view.channels
+        segments = [
+            segment._replace(
+                source_step=rows.advance,
+                position_step=rows.index_advance,
+                target_step=length,
+                room=length - segment.target if len(segments) > 1 else segment.room,
+            )
+            for segment in segments
+        ]
+        ahead = max(band * rows.advance, setup.ahead // max(self.view.layers, 1), key=abs)
         return setup._replace(
             tiles=np.array([_tile(segments, 0, length, tables)]), band=band, ahead=ahead
         )

@@ -1,11 +1,12 @@
 """Plans a sampling and its gradients for one set of shapes, dtypes and memory layouts."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ..._arguments import Array, check_dtype, check_out
+from ..._once import once
 from ..description import Sampling
 from ..memory import allocator, can_write_into, dense_steps
 from .program import Builder, Program, fill_table
@@ -26,11 +27,18 @@ class SamplingPlan:
         self.plain = not (self.empty or any(stream.copies for stream in streams))
         self.identity = np.eye(len(sampling.axes), len(sampling.axes) + 1)
 
-    def run_on_grid(self, x: Array, grid: Array) -> Array:
-        """Do as `run` does for a `plain` plan, with the least overhead."""
-        samples, (job, launch, _) = self.new_samples(), self.forward
-        launch.run((job, x, samples, samples, job, grid))
-        return samples
+    def shortcut(self) -> Callable[[Array, Array], Array]:
+        """Give a function that does as `run` does on one grid, with the least overhead."""
+        if not self.plain:
+            return lambda x, grid: self.run(x, [grid])
+        new_samples, job, run = self.new_samples, self.forward.job, self.forward.launch.run
+
+        def sample(x: Array, grid: Array) -> Array:
+            samples = new_samples()
+            run((job, x, samples, samples, job, grid))
+            return samples
+
+        return sample
 
     def run(
         self,
@@ -92,21 +100,21 @@ class SamplingPlan:
         matrix = self.identity if matrix is None else matrix
         program.launch.run((program.job, image, samples, slopes, matrix, *coordinates))
 
-    @functools.cached_property
+    @once
     def traversal(self) -> Traversal:
         return Traversal(self.sampling, self.image, self.coordinates, self.order)
 
-    @functools.cached_property
+    @once
     def forward(self) -> Program:
         return Builder(self.traversal, self.fill).forward()
 
-    @functools.cached_property
+    @once
     def backward_to_image(self) -> Program:
         dense = self.image._replace(steps=dense_steps(self.image.shape, self.image.order))
         traversal = Traversal(self.sampling, dense, self.coordinates, self.order)
         return Builder(traversal, self.fill).image_gradient()
 
-    @functools.cached_property
+    @once
     def backward_to_coordinates(self) -> Program:
         # A fill that is not finite has no slope, and must not spoil that of the points inside.
         finite = np.isfinite(float(self.sampling.fill))

@@ -10,7 +10,7 @@ import numpy as np
 from ..._arguments import Array
 from ..._kernels import simd
 from ..._kernels.compiler import compile_kernel
-from ..._kernels.records import Tables, float_bits, heap_bytes, pack
+from ..._kernels.records import Tables, float_bits, heap_bytes
 from ..._kernels.runtime import Launch
 from ..._kernels.sampling import gradients, interpolate
 from ..._kernels.sampling.locate import TAPS, Axis, Locator
@@ -25,7 +25,6 @@ _INTERLEAVED = 4  # the most channels that are gathered together
 class Program(NamedTuple):
     job: Array
     launch: Launch
-    tables: Tables
 
 
 class Builder:
@@ -192,7 +191,7 @@ class Builder:
         )
         kernel = compile_kernel(build, *choices)
         return Program(
-            pack(job), Launch(kernel, tasks * groups, seconds, heap_bytes(job.scratch)), tables
+            tables.job(job), Launch(kernel, tasks * groups, seconds, heap_bytes(job.scratch))
         )
 
 
