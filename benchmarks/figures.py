@@ -74,7 +74,7 @@ COMPILES = Figure(
     "Kernels compiled",
     "kernels",
     "compiles.count",
-    ["new pooling shapes", "new sampling shapes", "sizes 1 to 100", "sizes 1 to 100, stride 1"],
+    ["new pooling shapes", "new sampling shapes", "sizes 1 to 100"],
 )
 DISTURBED = Figure(
     "After a 20 ms pause or on busy cores, over the same on one thread",

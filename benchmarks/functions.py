@@ -63,7 +63,9 @@ def native_call(name: str, shape: Shape) -> Callable[[], Any]:
 
 def _front_end_call(api: str, name: str, function: Callable[..., Any]) -> Callable[[], Any]:
     rank = int(found[1]) if (found := re.search(r"(\d)d", name)) else 2
-    arguments = _operands(name, _TINY[:2] + _TINY[-1:] * rank)
+    # These share the native kernels, and an empty batch saves compiling more for each rank.
+    batch = 0 if rank != 2 or name.startswith("fractional") else _TINY[0]
+    arguments = _operands(name, (batch, _TINY[1], *_TINY[-1:] * rank))
     if api == "tf":
         arguments += [(2, 2), "MAX", (2, 2)] if name == "pool" else [2, 2, "VALID"]
     elif name.startswith("fractional"):

@@ -24,10 +24,8 @@ def count(case: str) -> int:
 
 def _count_here(case: str) -> int:
     if case.startswith("sizes"):
-        stride = 1 if case.endswith("stride 1") else None
         return _kernels_added(
-            Workload("max_pool", (1, 2, 200, 200), size=size, stride=stride)
-            for size in range(1, 101)
+            Workload("max_pool", (1, 2, 200, 200), size=size) for size in range(1, 101)
         )
     operation = "max_pool" if "pooling" in case else "grid_sample"
     first, *others = (Workload(operation, shape, size=3, stride=2, padding=1) for shape in _SHAPES)

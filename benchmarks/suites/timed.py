@@ -16,7 +16,7 @@ class _Workloads:
 
 
 class Headline(_Workloads):
-    params = ("resnet-stem", "inception-avg", "warp-frame")
+    params = ("resnet-stem", "warp-frame")
 
     def time_call(self, name):
         self.run()

@@ -10,8 +10,7 @@ class _Tracked:
     param_names = ("case",)
 
     def __init_subclass__(cls, figure):
-        cls.figure, cls.params = figure, list(figure.cases)
-        cls.pretty_name, cls.unit = figure.title, figure.unit
+        cls.figure, cls.params, cls.unit = figure, list(figure.cases), figure.unit
 
     def track_value(self, measured, case):
         return measured[case]
