@@ -29,12 +29,8 @@ _DIFFERENTIABLE = [
     *("adaptive_avg_pool", "adaptive_max_pool", "global_avg_pool", "global_max_pool"),
     *("grid_sample", "affine_grid", "sample", "warp", "warp_affine"),
 ]
-ARRAY_FUNCTIONS = [
-    *_DIFFERENTIABLE,
-    "mode_pool",
-    "block_reduce",
-    *(f"grad.{name}" for name in _DIFFERENTIABLE),
-]
+FORWARD_FUNCTIONS = [*_DIFFERENTIABLE, "mode_pool", "block_reduce"]
+GRADIENT_FUNCTIONS = [f"grad.{name}" for name in _DIFFERENTIABLE]
 _DISTURBANCES = product(("tbb", "omp", "workqueue"), ("paused", "busy"), ("short", "long"))
 # Most workloads need a kernel of their own, and compiling them all would slow down a quick run.
 _TRACKED = (
@@ -50,13 +46,16 @@ WORKLOAD_THROUGHPUT = Figure(
     [workload.name for workload in _TRACKED],
 )
 FUNCTIONS = Figure(
-    "Throughput of each function", "ns/element", "throughput.of_function", ARRAY_FUNCTIONS
+    "Throughput of each function",
+    "ns/element",
+    "throughput.of_function",
+    FORWARD_FUNCTIONS + GRADIENT_FUNCTIONS,
 )
 SCRATCH = Figure(
     "Peak memory beyond the output",
     "bytes",
     "memory.beyond_output",
-    [*ARRAY_FUNCTIONS, "memory-mapped file"],
+    [*FORWARD_FUNCTIONS, "worst gradient", "memory-mapped file"],
 )
 START_UP = Figure(
     "A whole script",
@@ -98,5 +97,5 @@ WINDOW_COST = Figure(
     "Cost of a square window at stride 1",
     "ns/element",
     "scaling.window_cost",
-    [f"{name} size={size}" for name in ("max_pool", "avg_pool") for size in (3, 9, 25, 51, 101)],
+    [f"{name} size={size}" for name in ("max_pool", "avg_pool") for size in (3, 9, 25, 101)],
 )

@@ -11,7 +11,7 @@ import numpy as np
 
 import fastpool
 
-from .figures import ARRAY_FUNCTIONS
+from .figures import FORWARD_FUNCTIONS, GRADIENT_FUNCTIONS
 from .inputs import make_inputs, noise
 from .workload import SAMPLING, Workload
 
@@ -45,7 +45,7 @@ def _operands(name: str, shape: Shape) -> list[Any]:
 
 
 def native_call(name: str, shape: Shape) -> Callable[[], Any]:
-    """Prepare one of `ARRAY_FUNCTIONS` on an (N, C, H, W) array."""
+    """Prepare a native function or its gradient on an (N, C, H, W) array."""
     forward = name.removeprefix("grad.")
     arguments = _operands(forward, shape)
     if forward == "block_reduce":
@@ -80,10 +80,10 @@ def _front_end_call(api: str, name: str, function: Callable[..., Any]) -> Callab
 def tiny_calls(api: str) -> list[Callable[[], Any]]:
     """Prepare every function of an API on so little data that only its overhead is left."""
     if api == "grad":
-        return [native_call(name, _TINY) for name in ARRAY_FUNCTIONS if name.startswith("grad.")]
+        return [native_call(name, _TINY) for name in GRADIENT_FUNCTIONS]
     if api == "native":
         return [
-            *(native_call(name, _TINY) for name in ARRAY_FUNCTIONS if not name.startswith("grad.")),
+            *(native_call(name, _TINY) for name in FORWARD_FUNCTIONS),
             partial(fastpool.pool_shape, _TINY, (2, 2)),
             partial(fastpool.set_num_threads, None),
             fastpool.get_num_threads,

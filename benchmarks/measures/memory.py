@@ -11,12 +11,15 @@ import numpy as np
 import fastpool
 
 from ..calls import as_arrays
+from ..figures import GRADIENT_FUNCTIONS
 from ..functions import native_call
 from ..inputs import noise
 from .throughput import FEATURE_MAP
 
 
 def beyond_output(case: str) -> int:
+    if case == "worst gradient":
+        return max(map(beyond_output, GRADIENT_FUNCTIONS))
     if case != "memory-mapped file":
         return _peak_beyond_output(native_call(case, FEATURE_MAP))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
