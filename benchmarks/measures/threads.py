@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+import numba
+
 import fastpool
 from fastpool._kernels.runtime import prepare_threads
 
@@ -57,6 +59,7 @@ def _disturbed_on(layer: str) -> dict[str, float]:
 def _disturbed_here() -> dict[str, float]:
     try:
         prepare_threads()
+        numba.get_num_threads()  # starts the layers that fastpool would leave alone
     except ValueError:  # Numba cannot load this layer here
         return {}
     stem, ratios = WORKLOADS["resnet-stem"], {}
