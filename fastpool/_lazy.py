@@ -21,7 +21,7 @@ from ._arguments import Array, Shape, check_dtype, is_masked
 from ._dispatch import Pooler, run_pooling
 from ._plan.description import Pooling
 from ._plan.memory import dense_steps
-from ._plan.view import unpooled
+from ._plan.pooling.view import unpooled
 from ._window import Sliding, Windows
 
 

@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 # FASTPOOL_EXAMPLES=2000 draws that many fresh examples a test, for a deep search.
@@ -13,3 +14,20 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("fastpool")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _forbid_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _forbid_skip((yield))
+
+
+def _forbid_skip(report):
+    """CI installs every framework, so there a skipped test is a failure."""
+    if report.skipped and os.environ.get("FASTPOOL_FORBID_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr}"
+    return report

@@ -229,6 +229,10 @@ def _enter_child() -> None:
 
 _forked = _forked_before_import()
 
+# A process keeps the layer that is found first, perhaps by the user's own parallel code.
+if min(numba.config.NUMBA_NUM_THREADS, numba.config.NUMBA_DEFAULT_NUM_THREADS) > 1:
+    _load_tbb()
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_launching.acquire, after_in_parent=_launching.release, after_in_child=_enter_child

@@ -19,7 +19,7 @@ def fingerprint(attributes: tuple[Any, ...]) -> Hashable:
 
 
 def is_plain(value: Any) -> bool:
-    """Tell whether ``marshal``, which is quicker, keys a value exactly. NumPy's lose their types."""
+    """Tell whether the quicker ``marshal`` keys a value exactly. It drops NumPy's types."""
     if type(value) is dict:
         value = list(value.items())
     if type(value) in (tuple, list):

@@ -6,7 +6,7 @@ and interleaved channels all cost the same. A padded tap picks the last lane, wh
 leaves past the segment's end, where the identity is.
 
 The innermost loop keeps one segment's pattern in registers. It runs along a long row, down a
-band of short rows, or through a band of small planes or volumes, each of which the plan calls one row.
+band of short rows, or through a band of small planes or volumes, which the plan calls rows.
 """
 
 from collections.abc import Callable

@@ -1,6 +1,5 @@
 """Plans a sampling and its gradients for one set of shapes, dtypes and memory layouts."""
 
-import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np

@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import Array, Shape, check_dtype, check_out
-from .._kernels.compiler import compile_kernel
-from .._kernels.pooling.parts import Parts
-from .._kernels.pooling.walk import Job
-from .._kernels.records import Tables, float_bits, heap_bytes
-from .._kernels.runtime import Launch
-from .._kernels.simd import BOOL, VECTOR_BYTES
-from .._once import once
-from .description import Pooling
-from .loops import choose_loop
-from .memory import (
+from ..._arguments import Array, Shape, check_dtype, check_out
+from ..._kernels.compiler import compile_kernel
+from ..._kernels.pooling.parts import Parts
+from ..._kernels.pooling.walk import Job
+from ..._kernels.records import Tables, float_bits, heap_bytes
+from ..._kernels.runtime import Launch
+from ..._kernels.simd import BOOL, VECTOR_BYTES
+from ..._once import once
+from ..description import Pooling
+from ..memory import (
     allocator,
     can_write_into,
     dense,
@@ -26,6 +25,7 @@ from .memory import (
     extent,
     memory_order,
 )
+from .loops import choose_loop
 from .passes import split_passes
 from .reducer import choose_reducer, constants_of
 from .view import collapse

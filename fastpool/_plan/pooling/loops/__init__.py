@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from ..._kernels.pooling.reducers import Mode, Reducer
+from ...._kernels.pooling.reducers import Mode, Reducer
 from ..view import View, nominal_taps
 from .base import Loop
 from .direct import Channels, Modes, Wide

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from .._kernels.pooling import reducers
-from .._kernels.pooling.reducers import Constants, Reducer
-from .._kernels.records import float_bits
-from .._kernels.simd import FLOAT32, FLOAT64, INT64, is_float, register_dtype
-from .._window import Sliding
-from .description import Pooling
+from ..._kernels.pooling import reducers
+from ..._kernels.pooling.reducers import Constants, Reducer
+from ..._kernels.records import float_bits
+from ..._kernels.simd import FLOAT32, FLOAT64, INT64, is_float, register_dtype
+from ..._window import Sliding
+from ..description import Pooling
 
 
 def window_volume(pooling: Pooling) -> int | None:

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._arguments import Array
-from ..._kernels import simd
-from ..._kernels.pooling import permuted
-from ..._kernels.pooling.parts import Parts
-from ..._kernels.pooling.permuted import Segment
-from ..._kernels.pooling.walk import Entry, Tile
-from ..._kernels.records import Tables
-from ..._window import Taps
+from ...._arguments import Array
+from ...._kernels import simd
+from ...._kernels.pooling import permuted
+from ...._kernels.pooling.parts import Parts
+from ...._kernels.pooling.permuted import Segment
+from ...._kernels.pooling.walk import Entry, Tile
+from ...._kernels.records import Tables
+from ...._window import Taps
 from ..view import ABSENT, Dimension
 from .base import PREFETCH_BYTES, TASKS, Loop, Setup
 

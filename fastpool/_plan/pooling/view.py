@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.pooling.walk import Axis
-from .._kernels.records import Tables
-from .._window import Adaptive, Sliding, Taps, Transposed, Windows
-from .description import Pooling
-from .memory import dense_steps
+from ..._kernels.pooling.walk import Axis
+from ..._kernels.records import Tables
+from ..._window import Adaptive, Sliding, Taps, Transposed, Windows
+from ..description import Pooling
+from ..memory import dense_steps
 
 # From this size on, a sliding window that covers its axis is worth the global pooling loop.
 _GLOBAL_SIZE = 6

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._kernels import simd
-from ..._kernels.pooling import sliding
-from ..._kernels.pooling.parts import Parts
-from ..._kernels.pooling.walk import Tile
-from ..._kernels.records import Tables, pack
-from ..._window import Sliding
+from ...._kernels import simd
+from ...._kernels.pooling import sliding
+from ...._kernels.pooling.parts import Parts
+from ...._kernels.pooling.walk import Tile
+from ...._kernels.records import Tables, pack
+from ...._window import Sliding
 from ..view import nominal_taps
 from .base import PREFETCH_BYTES, Loop, Setup
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._arguments import Shape
-from .._window import Adaptive, Sliding
-from .description import Pooling
+from ..._arguments import Shape
+from ..._window import Adaptive, Sliding
+from ..description import Pooling
 
 _DEEP = 12  # overlapping layers, from which on a pass of their own is quicker
 _FEW_WINDOWS, _LARGE = 8, 2**18  # too few to share out, among so many cells
