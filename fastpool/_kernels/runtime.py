@@ -20,6 +20,7 @@ import numpy as np
 from . import simd
 from .compiler import Kernel, compile_launcher
 from .records import array_data
+from .simd import Vector
 
 # The least estimated serial time, in seconds, worth sharing: (threads awake, threads asleep).
 # OpenMP stalls for a time slice or two on a busy machine, and workqueue's threads always sleep.
@@ -27,7 +28,8 @@ _WORTH_SHARING = {"tbb": (5e-6, 2e-4), "omp": (2e-2, 2e-2), "workqueue": (1e-3, 
 _OTHER_LAYERS = "omp", "workqueue"
 _TBB_CONCURRENCY = "_ZN3tbb6detail2r115max_concurrencyEPKNS0_2d115task_arena_baseE"
 _STAYS_AWAKE = 3e-4  # how long after a call TBB's workers are taken to be still spinning
-_CHUNK_TIME = 8e-6
+_CHUNK_TIME = 1e-6  # of the shortest chunk
+_LONGEST_CHUNK = 128  # in shortest ones
 _LINE = 128  # bytes between threads' data, so that they never share a cache line
 _NO_SCRATCH = np.empty(0, np.uint8)
 
@@ -91,11 +93,20 @@ class Launch:
 
 
 _store = simd.step(simd.store)
-_claim, _call = simd.step(simd.fetch_and_increment), simd.step(simd.call_address)
+_call = simd.step(simd.call_address)
 
 
 @simd.step
-def _addresses(arrays: simd.Vector, scratch: simd.Vector) -> tuple[simd.Vector, simd.Vector]:
+def _claim(counter: Vector, tasks: Vector, least: Vector) -> tuple[Vector, Vector]:
+    """Take half of what is left of a share: few chunks, and small ones to finish level."""
+    left = tasks - simd.fetch_and_add(counter, simd.full(0, "i8"))
+    size = simd.clamp(left >> 1, least, least * _LONGEST_CHUNK)
+    begin = simd.fetch_and_add(counter, size)
+    return begin, simd.minimum(begin + size, tasks)
+
+
+@simd.step
+def _addresses(arrays: Vector, scratch: Vector) -> tuple[Vector, Vector]:
     return arrays, (array_data(scratch) + _LINE - 1) & -_LINE
 
 
@@ -120,11 +131,11 @@ def _share(
             owner = (me + turn) % workers
             first, end = tasks * owner // workers, tasks * (owner + 1) // workers
             while True:
-                begin = first + chunk * _claim(counters + owner * stride)
-                if begin >= end:
+                begin, stop = _claim(counters + owner * stride, end - first, chunk)
+                if begin >= stop:
                     break
-                stop = begin + chunk if begin + chunk < end else end
-                _call(kernel, arguments, counters + me * stride + _LINE, begin, stop)
+                memory = counters + me * stride + _LINE
+                _call(kernel, arguments, memory, first + begin, first + stop)
 
 
 @functools.cache

@@ -1,7 +1,7 @@
 """Explicit vectors for Numba. This package is the only user of llvmlite."""
 
 from .convert import carry_halves, decode, is_float, is_half, join_halves, raw_dtype, register_dtype
-from .memory import Array, call_address, fetch_and_increment, load, stack, store
+from .memory import Array, call_address, fetch_and_add, load, stack, store
 from .staging import OBJECT, step
 from .target import VECTOR_BYTES, encode_permutation, lanes_of, permute_lanes, permute_shape
 from .vector import (
@@ -56,7 +56,7 @@ __all__ = [
     "decode",
     "deinterleave",
     "encode_permutation",
-    "fetch_and_increment",
+    "fetch_and_add",
     "first_lanes",
     "from_scalars",
     "full",

@@ -58,9 +58,9 @@ def stack(size: int) -> Vector:
     return Vector(builders[-1].ptrtoint(slot, ir.IntType(64)), INT64, SCALAR)
 
 
-def fetch_and_increment(address: Vector) -> Vector:
+def fetch_and_add(address: Vector, amount: Vector) -> Vector:
     counter = _pointer(address, ir.IntType(64))
-    return address.holding(builders[-1].atomic_rmw("add", counter, ir.IntType(64)(1), "monotonic"))
+    return address.holding(builders[-1].atomic_rmw("add", counter, amount.value, "monotonic"))
 
 
 def call_address(address: Vector, *arguments: Vector) -> None:
