@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import simd
 from ..records import Field
-from ..simd import FLOAT64, INT32, Vector, where
+from ..simd import FLOAT32, FLOAT64, INT32, Vector, where
 
 Mode = Literal["nearest", "linear", "cubic"]
 Padding = Literal["constant", "border", "reflection", "wrap"]
@@ -48,8 +48,8 @@ class Located(NamedTuple):
     weights: list[Vector]
     slopes: list[Vector]  # of the weights, by the caller's coordinate
     outside: list[Vector]  # the weight of the fill, if there can be one
-    # If the points lie close together: the offset of a patch that holds all their slots, and the
-    # row and column in it of each one's first. A negative row says that they do not.
+    # If the points lie close together: the row and column of each one's first slot in a patch that
+    # holds all their slots. A negative row says that they do not.
     patch: Sequence[Vector] = ()
 
 
@@ -91,7 +91,7 @@ class Locator:
             [self.weight] * (0 if nearest else slots),
             [self.weight] * (slots if self.slopes else 0),
             [self.weight] * (nearest or not self.normalised),
-            [self.offset, INT32, INT32] if self.patch_width else [],
+            [INT32, INT32] if self.patch_width else [],
         ]
 
     @property
@@ -131,14 +131,15 @@ class Locator:
     ) -> Located:
         """Find the taps at ``coordinates + bases``. Any bits at all give offsets in bounds."""
         if self.normalised:
-            coordinates = [
-                (g + 1) * _real(axis.scale) + _real(axis.shift)
-                for axis, g in zip(axes, coordinates, strict=True)
-            ]
+            coordinates = list(map(self._unnormalise, axes, coordinates))
         positions = [self.split(*pair) for pair in zip(coordinates, bases, strict=True)]
         inside = simd.full(True, bool, self.lanes)
-        for axis, x, (whole, _) in zip(axes, coordinates, positions, strict=True):
-            inside &= (whole >= (self.taps - 1) // 2) & (whole < axis.length - self.taps // 2)
+        for axis, x, base, (whole, _) in zip(axes, coordinates, bases, positions, strict=True):
+            start = x if base is None and self.mode == "linear" else whole - (self.taps - 1) // 2
+            starts = simd.full(simd.maximum(axis.length - self.taps + 1, 0), start.dtype)
+            # As unsigned integers, floats keep their order, and NaN and negatives are the largest.
+            bits = f"u{start.dtype.itemsize}"
+            inside &= start.view(bits) < starts.view(bits)
             if self.slopes and self.pads_first:
                 inside &= x > 0
 
@@ -152,8 +153,31 @@ class Locator:
                 axes, [self._edge(*each) for each in zip(axes, coordinates, positions, strict=True)]
             )
 
-        merged = iter(simd.branch(inside.all(), interior, edge))
+        def nowhere() -> list[Vector]:
+            values = 0, UNUSED, 0, 1, 0
+            return [
+                simd.full(v, dtype, self.lanes)
+                for v, dtypes in zip(values, self.fields, strict=True)
+                for dtype in dtypes
+            ]
+
+        def elsewhere() -> list[Vector]:
+            if self.padding != "constant":
+                return edge()
+            beyond = [
+                (whole < -self.taps) | (whole > axis.length + 1)
+                for axis, (whole, _) in zip(axes, positions, strict=True)
+            ]
+            return simd.branch(~_total(beyond, operator.or_).all(), edge, nowhere)
+
+        merged = iter(simd.branch(inside.all(), interior, elsewhere))
         return Located(*([next(merged) for _ in dtypes] for dtypes in self.fields))
+
+    def _unnormalise(self, axis: Axis, g: Vector) -> Vector:
+        scale, shift = _real(axis.scale), _real(axis.shift)
+        if self.mode == "nearest" or self.slopes:  # these jump, so they round as frameworks do
+            return (g + 1) * scale + shift
+        return simd.math("fmuladd", g, scale, scale + shift)
 
     def _merge(self, axes: Sequence[Axis], each: Sequence[Located]) -> list[Vector]:
         """Combine the axes' taps, whose offsets are still positions, and flatten the result."""
@@ -170,9 +194,7 @@ class Locator:
             [weight for located in each for weight in located.weights],
             [slope for located in each for slope in located.slopes],
             [outside],
-            self._patch(axes, *(located.offsets[0] for located in each))
-            if self.patch_width
-            else [],
+            self._patch(*(located.offsets[0] for located in each)) if self.patch_width else [],
         )
         return [
             v
@@ -180,19 +202,15 @@ class Locator:
             for v in group[: len(dtypes)]
         ]
 
-    def _patch(self, axes: Sequence[Axis], rows: Vector, columns: Vector) -> list[Vector]:
+    def _patch(self, rows: Vector, columns: Vector) -> list[Vector]:
         """Guess a patch's corner from the first and last points, and check the others."""
         rows, columns, lanes = rows.astype(INT32), columns.astype(INT32), self.lanes
-        top, left = (
-            simd.minimum(simd.shuffle(v, [0] * lanes), simd.shuffle(v, [lanes - 1] * lanes))
-            for v in (rows, columns)
-        )
-        rows, columns = rows - top, columns - left
+        top = simd.minimum(simd.shuffle(rows, [0] * lanes), simd.shuffle(rows, [lanes - 1] * lanes))
+        rows, columns = rows - top, columns - simd.shuffle(columns, [0] * lanes)
         fits = (rows.view("u4") < PATCH_SHIFTS) & (
             columns.view("u4") <= self.patch_width - self.taps
         )
-        offset = top.astype(self.offset) * axes[0].step + left.astype(self.offset) * axes[1].step
-        return [offset, where(fits.all(), rows, -1), columns]
+        return [where(fits.all(), rows, -1), columns]
 
     def _interior(self, axis: Axis, position: Position) -> Located:
         start = position.whole - (self.taps - 1) // 2
@@ -217,6 +235,8 @@ class Locator:
             whole = _remainder(where(lost, 0, position.whole), _real(axis.period))
         else:
             whole = simd.clamp(position.whole, -self.taps, last + self.taps)
+        if self.offset == INT32 and self.weight == FLOAT32:  # axes are short, so this is exact
+            whole = whole.astype(FLOAT32)
         weights, slopes = self._weights(axis, simd.maximum(position.fraction, 0), direction)
         taps = [whole + (tap - (self.taps - 1) // 2) for tap in range(self.taps)]
         kept = [~lost & (t >= 0) & (t <= last) if padding == "constant" else ~lost for t in taps]

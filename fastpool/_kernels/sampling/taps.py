@@ -59,9 +59,10 @@ class Taps:
         if not self.locator.patch_width:
             cells = self._from_memory(image, steps, record, channels)
         else:
-            corner, row, _ = self.locator.restore(record, 0).patch
-            row_step = steps[-1]
-            end = corner.astype("i8") + (self.locator.taps + PATCH_SHIFTS - 2) * row_step
+            first, row_step = self.locator.restore(record, 0), steps[-1]
+            row = first.patch[0]
+            corner = first.offsets[0].astype("i8") - row_step * row
+            end = corner + (self.locator.taps + PATCH_SHIFTS - 2) * row_step
             cells = simd.branch(
                 (row >= 0) & (end + self.locator.patch_width * channels + channels <= image.limit),
                 lambda: self._from_patch(image.moved(corner), row_step, record, channels),
@@ -75,7 +76,7 @@ class Taps:
         """Load the patch's rows whole, and permute: several times fewer loads than gathering."""
         taps, lanes, raw = self.locator.taps, self.locator.lanes, simd.raw_dtype(image.dtype)
         width = simd.permute_lanes(raw)
-        _, row, column = self.locator.restore(record).patch
+        row, column = self.locator.restore(record).patch
         # The channels of a tap share a vector, one after another.
         first = (column * channels).astype(f"i{raw.itemsize}")
         order = simd.concatenate([first + channel for channel in range(width // lanes)])
@@ -137,7 +138,7 @@ class Taps:
         self,
         cells: Sequence[Vector],
         weights: Sequence[Vector],
-        masks: Sequence[Vector] | None,
+        masks: Sequence[Vector] | None = None,
         zero: float = 0.0,
     ) -> Vector:
         """Sum the weighted cells an axis at a time. Slots outside `masks` may hold NaN."""

@@ -21,11 +21,12 @@ Source = Literal["grid", "points", "displacement", "affine"]
 class Dimension(NamedTuple):
     """Steps are in elements."""
 
-    count: Field
+    length: Field
     image: Field
     samples: Field
     slopes: Field
     channels: Field  # when the dimension runs over groups of them
+    columns: Field  # when it runs over blocks of them
     column: Field  # of the matrix, or -1
     coordinates: Field  # table of one step for each coordinate
 
@@ -35,7 +36,6 @@ class Job(NamedTuple):
     rank: Field
     columns: Dimension
     block: Field
-    blocks: Field
     batch: Field  # blocks in a task
     channels: Field
     group: Field  # channels in a task
@@ -135,11 +135,17 @@ def walk(
     @simd.step
     def first_place(arrays: Vector, job: Job) -> Any:
         starts = [simd.load(job.starts + 16 * number) for number in range(rank)]
-        return (0, 0, 0, 0), starts, matrix_column(arrays, rank) if placed else []
+        return (0, 0, 0, 0, 0), starts, matrix_column(arrays, rank) if placed else []
 
     def moved(arrays: Vector, place: Any, dimension: Dimension, index: Vector, placed: bool) -> Any:
         offsets, starts, origin = place
-        steps = dimension.image, dimension.samples, dimension.slopes, dimension.channels
+        steps = (
+            dimension.image,
+            dimension.samples,
+            dimension.slopes,
+            dimension.channels,
+            dimension.columns,
+        )
         if placed:
             slope = slope_of(arrays, dimension)
             origin = [at + step * index for at, step in zip(origin, slope, strict=True)]
@@ -152,19 +158,31 @@ def walk(
     @simd.step
     def descend(arrays: Vector, job: Job, number: Vector, rest: Vector, place: Any) -> Any:
         dimension = read(Dimension, job.dimensions, number)
-        return rest / dimension.count, moved(
-            arrays, place, dimension, rest % dimension.count, placed
+        return rest / dimension.length, moved(
+            arrays, place, dimension, rest % dimension.length, placed
         )
 
     @simd.step
-    def open_block(arrays: Vector, job: Job, records: Vector, first: Vector, place: Any) -> Block:
-        (image, samples, slopes, channel), _, _ = moved(arrays, place, job.columns, first, False)
+    def divide(job: Job, task: Vector, end: Vector) -> Any:
+        """Give a task's place on the slower dimensions, and the range to do on the fastest."""
+        length = read(Dimension, job.dimensions).length
+        return task / length, task % length, simd.minimum(task % length + end - task, length)
+
+    @simd.step
+    def advance(arrays: Vector, job: Job, place: Any, index: Vector) -> Any:
+        return moved(arrays, place, read(Dimension, job.dimensions), index, placed)
+
+    @simd.step
+    def open_block(arrays: Vector, job: Job, records: Vector, place: Any) -> Block:
+        (image, samples, slopes, channel, first), _, _ = moved(
+            arrays, place, job.columns, place[0][-1], False
+        )
         return Block(
             argument(arrays, 1) + image * itemsizes[0],
             argument(arrays, 2) + samples * itemsizes[1],
             argument(arrays, 3) + slopes * locator.weight.itemsize,
             records,
-            simd.minimum(job.columns.count - first, job.block),
+            simd.minimum(job.columns.length - first, job.block),
             simd.minimum(job.channels - channel, job.group),
             job.image_limit - image,
         )
@@ -189,19 +207,26 @@ def walk(
         ]
 
     @simd.step
-    def locate(fixed: Any, place: Any, column: Vector, count: Vector, record: Vector) -> None:
-        (axes, streams, slope), (_, starts, origin) = fixed, place
-        own: list[Any] = [None] * rank
-        if placed:
-            columns = simd.arange(lanes, locator.position) + column
-            own = [columns * step + at for step, at in zip(slope, origin, strict=True)]
+    def locate(fixed: Any, place: Any, at: Vector, count: Vector, record: Vector) -> None:
+        (axes, streams, slope), ((*_, first), starts, origin) = fixed, place
+        column = first + at
+        lane = simd.arange(lanes, locator.position)
+        bases: list[Any] = [None] * rank
+        firsts = [at + step * column for step, at in zip(slope, origin, strict=True)]
         if reads:
+            given = read_coordinates(streams, starts, column, count)
+            given = [coordinate.astype(locator.position) for coordinate in given]
+        elif locator.position == FLOAT64:
+            given = [lane * step + first for step, first in zip(slope, firsts, strict=True)]
+        else:  # float32 is enough for the way from the first point's pixel
+            wholes, fractions = zip(*map(locator.split, firsts), strict=True)
             given = [
-                c.astype(locator.position) for c in read_coordinates(streams, starts, column, count)
+                simd.math("fmuladd", lane, *each) for each in zip(slope, fractions, strict=True)
             ]
-            locator.save(record, locator.locate(axes, given, own))
-        else:
-            locator.save(record, locator.locate(axes, own, [None] * rank))
+            bases = [simd.full(first, locator.position, lanes) for first in wholes]
+        if placed and reads:
+            bases = [simd.math("fmuladd", lane, *each) for each in zip(slope, firsts, strict=True)]
+        locator.save(record, locator.locate(axes, given, bases))
 
     prefetch_step = simd.step(prefetch)
 
@@ -209,19 +234,21 @@ def walk(
         job, records, fixed = unpack(arrays, scratch)
         task, end = begin * job.batch, end * job.batch
         while task < end:
-            rest, first = task // job.blocks, task % job.blocks * job.block
-            place = first_place(arrays, job)
-            for number in range(job.rank):
-                rest, place = descend(arrays, job, number, rest, place)
-            while task < end and first < job.columns.count:
-                block = open_block(arrays, job, records, first, place)
-                record = records
-                for at in range(0, block.count, lanes):
-                    locate(fixed, place, first + at, block.count - at, record)
+            rest, index, stop = divide(job, task, end)
+            task += stop - index
+            outer = first_place(arrays, job)
+            for number in range(1, job.rank):
+                rest, outer = descend(arrays, job, number, rest, outer)
+            while index < stop:
+                place = advance(arrays, job, outer, index)
+                block = open_block(arrays, job, records, place)
+                record, at = records, 0
+                while at < block.count:
+                    locate(fixed, place, at, block.count - at, record)
                     prefetch_step(job, block, record)
                     record += record_bytes
+                    at += lanes
                 use_block(job, block)
-                task += 1
-                first += job.block
+                index += 1
 
     return sample

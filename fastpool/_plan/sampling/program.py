@@ -20,6 +20,7 @@ from ..memory import dense_steps, extent
 from .traversal import Run, Traversal
 
 _INTERLEAVED = 4  # the most channels that are gathered together
+_BLOCK_BYTES = 12288  # of located points, which must stay in the first-level cache
 
 
 class Program(NamedTuple):
@@ -93,6 +94,12 @@ class Builder:
         lengths, steps = ([each[axis] for axis in self.axes] for each in self.image[:2])
         short = max(lengths) <= 2**21  # so that float32 holds twice a length exactly
         floats = {_float_for(coordinate.stream.dtype) for coordinate in self.coordinates}
+        if (
+            sampling.source == "affine"
+            and self.taps > 1
+            and sampling.padding in ("constant", "border")
+        ):
+            floats = {FLOAT32}  # neither a tie nor a far-off pixel needs to be exact
         contiguous = steps[-1] == together and lengths[-1] >= self.taps
         runs = self.taps == 1 or (sampling.padding != "wrap" and (contiguous or not gathers))
         rounds_first = sampling.rounds_first and sampling.mode == "nearest"
@@ -122,10 +129,12 @@ class Builder:
         reals = span / 2, 0 if aligned else -0.5, period
         return Axis(length, self.image.steps[axis], *map(float_bits, reals))
 
-    def _dimension(self, run: Run, slopes: int, channels: int = 0) -> Dimension:
+    def _dimension(self, run: Run, slopes: int, channels: int = 0, columns: int = 0) -> Dimension:
         steps = [run.coordinates[number] if self.coordinates else 0 for number in self.numbers]
         table = self.tables.add(np.array(steps))
-        return Dimension(run.length, run.image, run.samples, slopes, channels, run.column, table)
+        return Dimension(
+            run.length, run.image, run.samples, slopes, channels, columns, run.column, table
+        )
 
     def _program(
         self,
@@ -141,8 +150,9 @@ class Builder:
         """
         rows, columns, channels, tables = self.rows, self.columns, self.channels, self.tables
         lanes, rank = locator.lanes, locator.rank
-        block = 1024 if self.by_points and channels.length > 1 else 256
-        block = min(block, -(-columns.length // lanes) * lanes)
+        block = (
+            min(max(_BLOCK_BYTES // locator.record_bytes, 4), -(-columns.length // lanes)) * lanes
+        )
         blocks = -(-columns.length // block)
         row_count = math.prod(run.length for run in rows)
         tasks = (
@@ -162,10 +172,19 @@ class Builder:
         grouped = channels._replace(
             length=groups, image=channels.image * group, samples=channels.samples * group
         )
+        points, carried = (
+            [level for owner, level in levels if owner == kind] for kind in (False, True)
+        )
+        if blocks > 1 or not levels:
+            # A matrix may turn rows into columns. Going down strips keeps their cells in the cache.
+            strips = Run(blocks, 0, 0, (0,) * rank)
+            points.insert(
+                self.sampling.source == "affine", self._dimension(strips, 0, columns=block)
+            )
         dimensions = [
-            *(level for carried, level in levels if not carried),
+            *points,
             *([self._dimension(grouped, 0, group)] if groups > 1 else []),
-            *(level for carried, level in levels if carried),
+            *carried,
         ]
         starts = [(start, extent(*stream[:2])) for stream, _, start in self.coordinates]
         job = Job(
@@ -173,7 +192,6 @@ class Builder:
             rank=len(dimensions),
             columns=self._dimension(columns, rank),
             block=block,
-            blocks=blocks,
             batch=row_count * blocks // tasks,
             channels=channels.length,
             group=group,
