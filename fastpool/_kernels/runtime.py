@@ -99,7 +99,7 @@ _call = simd.step(simd.call_address)
 @simd.step
 def _claim(counter: Vector, tasks: Vector, least: Vector) -> tuple[Vector, Vector]:
     """Take half of what is left of a share: few chunks, and small ones to finish level."""
-    left = tasks - simd.fetch_and_add(counter, simd.full(0, "i8"))
+    left = tasks - simd.load(counter)  # stale at worst, which only changes the size
     size = simd.clamp(left >> 1, least, least * _LONGEST_CHUNK)
     begin = simd.fetch_and_add(counter, size)
     return begin, simd.minimum(begin + size, tasks)

@@ -35,38 +35,46 @@ def build(parts: Parts) -> Callable[..., None]:
     def at_channel(job: Job, row: Row, channel: Vector) -> Row:
         return moved(row, channel, channel * job.inner_index_step, channel)
 
-    def sweeper(fold: Any) -> Any:
-        @inline
-        def sweep(job: Job, row: Row, window: Window, channel: int, channels: int) -> None:
+    @inline
+    def repeat_any(job: Job, row: Row, place: tuple[Window, int], times: int) -> None:
+        window, channels = place
+        for _ in range(times):
+            channel = 0
+            while channel + wide <= channels:
+                here = at_channel(job, row, channel)
+                write(job, here, window, wide, fold_wide(job, here, window.taps, wide))
+                channel += wide
             while channel < channels:
                 here, count = at_channel(job, row, channel), channels - channel
-                write(job, here, window, count, fold(job, here, window.taps, count))
+                write(job, here, window, count, fold_rest(job, here, window.taps, count))
                 channel += lanes
+            row = moved(row, job.columns.advance, job.columns.index_advance, job.inner)
 
-        return sweep
+    @simd.step
+    def next_vector(job: Job, row: Row, left: Vector, channels: Vector) -> tuple[Row, Vector]:
+        last, back = left <= lanes, (channels - 1) & -lanes
+        along = lanes, lanes * job.inner_index_step, lanes
+        onward = (
+            job.columns.advance - back,
+            job.columns.index_advance - back * job.inner_index_step,
+            job.inner - back,
+        )
+        steps = [simd.where(last, a, b) for a, b in zip(onward, along, strict=True)]
+        return moved(row, *steps), simd.where(last, channels, left - lanes)
 
-    sweep_rest = sweeper(fold_rest)
-
-    @inline
-    def sweep_any(job: Job, row: Row, window: Window, channel: int, channels: int) -> None:
-        while channel + wide <= channels:
-            here = at_channel(job, row, channel)
-            write(job, here, window, wide, fold_wide(job, here, window.taps, wide))
-            channel += wide
-        sweep_rest(job, row, window, channel, channels)
-
-    def repeater(sweep: Any) -> Any:
+    def repeater(fold: Any) -> Any:
+        # One loop over columns and channels, so that all the taps share one changing offset.
         @inline
-        def repeat(job: Job, row: Row, place: tuple[Window, int], times: int) -> None:
-            for _ in range(times):
-                sweep(job, row, place[0], 0, place[1])
-                row = moved(row, job.columns.advance, job.columns.index_advance, job.inner)
+        def repeat_whole(job: Job, row: Row, place: tuple[Window, int], times: int) -> None:
+            window, channels = place
+            left = channels
+            for _ in range(times * ((channels + lanes - 1) // lanes)):
+                write(job, row, window, left, fold(job, row, window.taps, left))
+                row, left = next_vector(job, row, left, channels)
 
-        return repeat
+        return repeat_whole
 
-    repeat = parts.dispatcher(
-        lanes, True, lambda fold: repeater(sweeper(fold)), repeater(sweep_any)
-    )
+    repeat = parts.dispatcher(lanes, True, repeater, repeat_any)
 
     @inline
     def pool_row(job: Job, tile: Tile, row: Row) -> None:

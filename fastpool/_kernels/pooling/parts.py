@@ -101,37 +101,24 @@ class Parts:
                     row.target + at, next(results), count, limits[1]
                 )
 
-    def extender(self, lanes: int, masked: bool = True, prefetch: bool = True) -> Any:
-        """Make ``extend(job, row, taps, count, first_index, state)``.
-
-        It folds `taps` columns of each of a window's rows into a state, lane by lane.
-        """
+    def folder(self, lanes: int, masked: bool = True) -> Any:
+        """Make ``fold(job, row, taps, count)``, which folds `taps` columns of each row of a window."""
+        start = self.starter(lanes)
 
         @simd.step
-        def add_tap(
-            job: Job, row: Row, tap: Any, count: Vector, first: Vector, state: State
-        ) -> State:
-            needed = count if masked else None
-            cells = self.lift(job, row, tap, lanes, needed, prefetch=prefetch, first_index=first)
-            return self.reducer.combine(cells, state)
-
-        @inline
-        def extend(job: Job, row: Row, taps: int, count: int, first: int, state: State) -> State:
-            for line in range(row.taps):  # outermost, so a fold can stop and resume at any row
-                for layer in range(row.layers):
-                    for column in range(taps):
-                        state = add_tap(job, row, (layer, line, column), count, first, state)
-            return state
-
-        return extend
-
-    def folder(self, lanes: int, masked: bool = True) -> Any:
-        """Make ``fold(job, row, taps, count)``, which folds any window lane by lane."""
-        extend, start = self.extender(lanes, masked), self.starter(lanes)
+        def add_tap(job: Job, row: Row, tap: Any, count: Vector, state: State) -> State:
+            return self.reducer.combine(
+                self.lift(job, row, tap, lanes, count if masked else None), state
+            )
 
         @inline
         def fold(job: Job, row: Row, taps: int, count: int) -> State:
-            return extend(job, row, taps, count, 0, start())
+            state = start()
+            for layer in range(row.layers):
+                for line in range(row.taps):
+                    for column in range(taps):
+                        state = add_tap(job, row, (layer, line, column), count, state)
+            return state
 
         return fold
 

@@ -7,7 +7,7 @@ widens the windows several times over. Nothing is subtracted, so nothing leaves 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import simd
 from ..inlining import inline
@@ -53,7 +53,6 @@ def width_of(parts: Parts) -> int:
 def build(parts: Parts, strided: bool) -> Callable[..., None]:
     reducer, lanes, few = parts.reducer, width_of(parts), simd.lanes_of("i4")
     identity, combine = parts.starter(lanes), simd.step(reducer.combine)
-    extend = parts.extender(lanes)
 
     def address(job: Job, place: simd.Operand, at: simd.Operand) -> Vector:
         return simd.Array(job.buffers.scratch + HEADER + place, reducer.accumulator).at(at)
@@ -108,19 +107,26 @@ def build(parts: Parts, strided: bool) -> Callable[..., None]:
         )
 
     @simd.step
-    def add_row(job: Job, row: Row, at: Vector, count: Vector, state: State) -> State:
+    def add_row(job: Job, row: Row, tap: Any, at: Vector, count: Vector, state: State) -> State:
         def lift(count: Vector | None) -> State:
-            return parts.lift(job, moved(row, at, 0, 0), (0, 0, 0), lanes, count, first_index=at)
+            return parts.lift(job, moved(row, at, 0, 0), tap, lanes, count, first_index=at)
 
         return reducer.combine(
             tuple(simd.branch(count >= lanes, lambda: lift(None), lambda: lift(count))), state
         )
 
+    @simd.step
+    def add_first_row(job: Job, row: Row, *rest: Any) -> State:
+        return add_row(job, row, (0, 0, 0), *rest)
+
     @inline
     def add_rows(job: Job, layout: Layout, row: Row, at: int, state: State) -> State:
         if row.layers * row.taps == 1:
-            return add_row(job, row, at, layout.real - at, state)
-        return extend(job, moved(row, at, 0, 0), 1, layout.real - at, at, state)
+            return add_first_row(job, row, at, layout.real - at, state)
+        for line in range(row.taps):  # outermost, so that a fold can stop and resume at any row
+            for layer in range(row.layers):
+                state = add_row(job, row, (layer, line, 0), at, layout.real - at, state)
+        return state
 
     @inline
     def fill_line(job: Job, layout: Layout, row: Row) -> None:

@@ -116,7 +116,14 @@ class Taps:
         locator, stride = self.locator, max(64 // (channels * image.dtype.itemsize), 2)
         for lane in {*range(0, locator.lanes, stride), locator.lanes - 1}:
             slots = self.offsets(steps, locator.restore(record, lane))
-            for step, offset in slots[:: locator.taps][-locator.taps :: max(locator.taps - 1, 1)]:
+            rows = slots[:: locator.taps][-locator.taps :: max(locator.taps - 1, 1)]
+            if locator.patch_width:  # a patch reaches further down and to the right
+                (step, offset), beyond = (
+                    rows[-1],
+                    (PATCH_SHIFTS - 1) * steps[-1] + locator.lanes * channels,
+                )
+                rows = [(step, offset), (step + beyond, offset)]
+            for step, offset in rows:
                 image.moved(step).prefetch(offset)
 
     def load(

@@ -14,6 +14,10 @@ from numba.np.numpy_support import as_dtype, from_dtype
 from .vector import INT64, SCALAR, Vector, builders, full, llvm_type
 
 
+# Tuned for a recent CPU, LLVM unrolls loops that are long enough already, and spills registers.
+_TUNING = '"tune-cpu"="generic"'
+
+
 class VectorType(types.Type):
     """Numba's name for a `Vector`. Loops only carry these from one step to the next."""
 
@@ -66,6 +70,7 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
         packed = types.StarArgTuple.from_types([types.unliteral(kind) for kind in arguments])
 
         def generate(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
+            set.add(builder.function.attributes, _TUNING)  # llvmlite's own add knows no such name
             return _trace(function, builder, packed, values[0])[1]
 
         # A throwaway run tells Numba the type of the result.

@@ -15,7 +15,7 @@ from ..view import View, nominal_taps
 
 TASKS = 64  # enough to balance any usual number of threads
 PREFETCH_BYTES = 4096  # far enough ahead to hide the latency of main memory
-_UNROLLED = 5  # the longest window side that gets code of its own
+_UNROLLED = 7  # the longest window side that gets code of its own
 FLOAT32_TERMS = 128  # the longest run of additions that stays within 1e-5
 
 
