@@ -38,6 +38,30 @@ _last_call = -math.inf
 _thread_limit = sys.maxsize
 
 
+class _Trial:
+    """Finds out whether sharing a short job pays, by timing a few calls each way now and then.
+
+    Handing work to another core takes from 2 to 10 us, by how far away that core is at the time.
+    """
+
+    SHARED, ALONE, ROUND = 12, 4, 1024  # calls
+
+    def __init__(self, seconds: float) -> None:
+        self.short, self.calls, self.best = seconds < 4e-5, 0, [math.inf, math.inf]
+
+    def prefers_sharing(self) -> bool:
+        if self.calls < self.SHARED + self.ALONE:
+            return self.calls < self.SHARED
+        return self.best[True] < self.best[False]
+
+    def record(self, shared: bool, seconds: float) -> None:
+        if self.SHARED // 2 <= self.calls < self.SHARED + self.ALONE:  # the first wake the workers
+            self.best[shared] = min(self.best[shared], seconds)
+        self.calls += self.short
+        if self.calls >= self.ROUND:
+            self.calls, self.best = 0, [math.inf, math.inf]
+
+
 class Launch:
     """A kernel, with the number of its tasks and their estimated serial time in seconds.
 
@@ -52,6 +76,7 @@ class Launch:
         self.scratch = -(-scratch // _LINE) * _LINE
         self.chunk = max(grain, math.ceil(tasks * min(_CHUNK_TIME / seconds, 1 / 8)))
         self.shareable = tasks > self.chunk and seconds >= _WORTH_SHARING["tbb"][0]
+        self._trial = _Trial(self.seconds)
         if kernel.fresh:
             prepare_threads()  # now, so that a later and larger call compiles nothing
 
@@ -63,19 +88,23 @@ class Launch:
 
     def _run_large(self, arrays: tuple[Any, ...]) -> None:
         global _last_call
-        if not (self.shareable and self._run_shared(arrays)):
-            self._alone(np.empty(self.scratch + _LINE, np.uint8), arrays)
+        started = perf_counter()
+        tries = self.shareable and self._trial.prefers_sharing()
+        if not (tries and self._run_shared(arrays, asleep=started - _last_call > _STAYS_AWAKE)):
+            self._alone(
+                np.empty(self.scratch + _LINE, np.uint8) if self.scratch else _NO_SCRATCH, arrays
+            )
         if self.shareable:
             _last_call = perf_counter()
+            self._trial.record(tries, _last_call - started)
 
-    def _run_shared(self, arrays: tuple[Any, ...]) -> bool:
+    def _run_shared(self, arrays: tuple[Any, ...], asleep: bool) -> bool:
         if _forked or _thread_limit == 1 or not _launching.acquire(blocking=False):
             return False
         try:
             if not _has_cores_to_share():
                 return False
             layer = _start_threads()
-            asleep = perf_counter() - _last_call > _STAYS_AWAKE
             if self.seconds < _WORTH_SHARING[layer][asleep]:
                 return False
             # workqueue aborts the process if the user's own parallel code runs beside ours.

@@ -8,8 +8,10 @@ from .._arguments import Array, Shape
 from .._kernels import indexing
 from .._kernels.compiler import compile_kernel
 from .._kernels.records import pack
-from .._kernels.runtime import Launch
+from .._kernels.runtime import Launch, get_num_threads
 from .memory import allocator, dense, memory_order
+
+_WORTH_CUTTING = 2**18  # bytes
 
 
 def check_indices(name: str, indices: Array, volume: int, least: int = 0) -> None:
@@ -45,16 +47,10 @@ def move(
     pooled, full = (result, source) if how == "take" else (source, result)
     outer = math.prod(shape[axis] for axis in before)
     inner = math.prod(shape[axis] for axis in working[len(before) + len(axes) :])
-    block = -(-inner // (32 * -(-4 // outer))) * 32
-    job = indexing.Job(
-        pooled.size // (outer * inner),
-        full.size // (outer * inner),
-        inner,
-        block,
-        -(-inner // block),
-    )
+    parts = -(-get_num_threads() // outer) if full.nbytes > _WORTH_CUTTING else 1
+    job = indexing.Job(pooled.size // outer, full.size // (outer * inner), inner, parts)
     moved = dtype if how == "add" else np.dtype(f"u{dtype.itemsize}")
     kernel = compile_kernel(indexing.build, how, moved, index_dtype)
     seconds = 5e-10 * pooled.size + 2e-11 * full.nbytes
-    Launch(kernel, outer * job.blocks, seconds).run((pack(job), pooled, places, full))
+    Launch(kernel, outer * parts, seconds).run((pack(job), pooled, places, full))
     return dense(result, order)

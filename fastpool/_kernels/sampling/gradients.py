@@ -43,46 +43,48 @@ def build_image_gradient(locator: Locator, reader: Reader, by_points: bool) -> C
             ]
         return spread
 
-    slots = len(taps.slots)
-
     @simd.step
-    def reserve() -> Vector:
-        return simd.stack(slots * simd.VECTOR_BYTES)
-
-    @simd.step
-    def share_out(
-        job: Job, block: Block, spare: Vector, at: Vector, channel: Vector, record: Vector
-    ) -> None:
-        upstream = _upstream(locator, True, job, block, at, channel)
-        for slot, share in enumerate(shares(upstream, locator.restore(record))):
-            Array(spare, locator.weight).store(slot * lanes, share)
-
-    @simd.step
-    def add_lane(
-        job: Job,
-        block: Block,
-        steps: Any,
-        spare: Vector,
-        channel: Vector,
-        record: Vector,
-        lane: Vector,
-    ) -> None:
+    def clear(job: Job, block: Block, channel: Vector, at: Vector) -> None:
         image = Array(block.image, locator.weight).moved(channel * job.image_channel_step)
-        for slot, (step, offset) in enumerate(taps.offsets(steps, locator.restore(record, lane))):
-            cells, offset = image.moved(step), offset.astype("i8")
-            cells.store(
-                offset, cells.load(offset) + Array(spare, locator.weight).load(slot * lanes + lane)
-            )
+        image.store(at, simd.full(0, locator.weight, lanes), job.clears - at)
+
+    @inline
+    def open_plane(job: Job, block: Block, channel: int) -> None:
+        for at in range(0, job.clears if block.opens else 0, lanes):
+            clear(job, block, channel, at)
+
+    @simd.step
+    def add_points(
+        job: Job, block: Block, steps: Any, at: Vector, channel: Vector, record: Vector
+    ) -> None:
+        run, upstream = (
+            locator.taps if locator.runs else 1,
+            _upstream(locator, True, job, block, at, channel),
+        )
+        found, spare = (
+            shares(upstream, locator.restore(record)),
+            Array(simd.stack(len(taps.slots) * simd.VECTOR_BYTES), locator.weight),
+        )
+        for first in range(0, len(found), run):
+            spare.store(first * lanes, simd.interleave(found[first : first + run]))
+        image = Array(block.image, locator.weight).moved(channel * job.image_channel_step)
+        # Neighbours' runs overlap, and a load that overlaps a recent store stalls, so take turns.
+        for lane in sorted(range(lanes), key=lambda lane: lane % run):
+            slots = taps.offsets(steps, locator.restore(record, lane))
+            for first in range(0, len(slots), run):
+                cells, offset = image.moved(slots[first][0]), slots[first][1].astype("i8")
+                cells.store(
+                    offset, cells.load(offset, run) + spare.load(first * lanes + lane * run, run)
+                )
 
     @inline
     def by_point(job: Job, block: Block) -> None:
-        steps, spare = steps_of(job), reserve()
+        steps = steps_of(job)
         for channel in range(block.channels):
+            open_plane(job, block, channel)
             record = block.records
             for at in range(0, block.count, lanes):
-                share_out(job, block, spare, at, channel, record)
-                for lane in range(lanes if at + lanes < block.count else block.count - at):
-                    add_lane(job, block, steps, spare, channel, record, lane)
+                add_points(job, block, steps, at, channel, record)
                 record += record_bytes
 
     @simd.step
@@ -105,6 +107,7 @@ def build_image_gradient(locator: Locator, reader: Reader, by_points: bool) -> C
     @inline
     def by_channel(job: Job, block: Block) -> None:
         steps = steps_of(job)
+        open_plane(job, block, 0)
         for at in range(block.count):
             point = point_at(block, at)
             for channel in range(0, block.channels, lanes):

@@ -105,7 +105,7 @@ def build_by_points(
         ]
         simd.branch(
             plane + 1 < block.channels,
-            lambda: taps.prefetch(image.moved(job.image_channel_step), steps, record, channels),
+            lambda: taps.prefetch_next_plane(job, image, steps, at, record),
             lambda: None,
         )
         result.store_interleaved(at * channels, values, block.count - at)

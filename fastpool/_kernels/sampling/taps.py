@@ -11,6 +11,8 @@ from ..simd import Array, Vector, where
 from .locate import PATCH_SHIFTS, Axis, Located, Locator, is_used
 from .walk import Block, Job
 
+SWEEP_BYTES = 512  # the most of a plane to prefetch for one vector of points
+
 
 @dataclass(frozen=True)
 class Taps:
@@ -125,6 +127,20 @@ class Taps:
                 rows = [(step, offset), (step + beyond, offset)]
             for step, offset in rows:
                 image.moved(step).prefetch(offset)
+
+    def prefetch_next_plane(
+        self, job: Job, image: Array, steps: Sequence[Vector], at: Vector, record: Vector
+    ) -> None:
+        """Fetch a share of the next plane if it is small, and otherwise what these points need."""
+        following, share = (
+            image.moved(job.image_channel_step),
+            at >> self.locator.lanes.bit_length() - 1,
+        )
+        simd.branch(
+            job.sweep > 0,
+            lambda: following.prefetch(share * job.sweep, SWEEP_BYTES // image.dtype.itemsize),
+            lambda: self.prefetch(following, steps, record, 1),
+        )
 
     def load(
         self,

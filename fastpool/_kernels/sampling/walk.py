@@ -42,6 +42,10 @@ class Job(NamedTuple):
     image_channel_step: Field
     samples_channel_step: Field
     image_limit: Field
+    sweep: (
+        Field  # elements of the next plane to prefetch for each vector of points, if all are needed
+    )
+    clears: Field  # elements from each of its channels on that a task is to zero first
     axes: Field  # table of Axis
     starts: Field  # table of each coordinate's (offset, limit) in its array
     fill: Field  # table: its bits as stored, then its parts as float bits
@@ -58,6 +62,7 @@ class Block(NamedTuple):
     count: Field
     channels: Field
     image_limit: Field
+    opens: Field  # whether this is the first block of its task
 
 
 @dataclass(frozen=True)
@@ -173,7 +178,7 @@ def walk(
         return moved(arrays, place, read(Dimension, job.dimensions), index, placed)
 
     @simd.step
-    def open_block(arrays: Vector, job: Job, records: Vector, place: Any) -> Block:
+    def open_block(arrays: Vector, job: Job, records: Vector, place: Any, opens: Vector) -> Block:
         (image, samples, slopes, channel, first), _, _ = moved(
             arrays, place, job.columns, place[0][-1], False
         )
@@ -185,6 +190,7 @@ def walk(
             simd.minimum(job.columns.length - first, job.block),
             simd.minimum(job.channels - channel, job.group),
             job.image_limit - image,
+            opens,
         )
 
     def read_coordinates(streams: Any, starts: Any, column: Vector, count: Vector) -> list[Vector]:
@@ -233,15 +239,17 @@ def walk(
     def sample(arrays: Any, scratch: Any, begin: Any, end: Any) -> None:
         job, records, fixed = unpack(arrays, scratch)
         task, end = begin * job.batch, end * job.batch
+        next_task = task
         while task < end:
             rest, index, stop = divide(job, task, end)
-            task += stop - index
             outer = first_place(arrays, job)
             for number in range(1, job.rank):
                 rest, outer = descend(arrays, job, number, rest, outer)
             while index < stop:
                 place = advance(arrays, job, outer, index)
-                block = open_block(arrays, job, records, place)
+                block = open_block(arrays, job, records, place, task == next_task)
+                next_task += job.batch * block.opens
+                task += 1
                 record, at = records, 0
                 while at < block.count:
                     locate(fixed, place, at, block.count - at, record)

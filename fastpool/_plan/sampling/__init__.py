@@ -65,7 +65,8 @@ class SamplingPlan:
     ) -> Array:
         """`upstream` must be dense in the result's order, and float32 or float64 like the input."""
         gradient = allocator(self.image.shape, self.dtype, self.image.order)()
-        gradient.fill(0)
+        if self.empty or not self.backward_to_image.clears:
+            gradient.fill(0)
         if not self.empty:
             self._launch(self.backward_to_image, gradient, upstream, upstream, matrix, coordinates)
         return gradient

@@ -14,6 +14,7 @@ from ..._kernels.records import Tables, float_bits, heap_bytes
 from ..._kernels.runtime import Launch
 from ..._kernels.sampling import gradients, interpolate
 from ..._kernels.sampling.locate import TAPS, Axis, Locator
+from ..._kernels.sampling.taps import SWEEP_BYTES
 from ..._kernels.sampling.walk import Dimension, Job, Reader
 from ..._kernels.simd import FLOAT32, FLOAT64, INT32, INT64
 from ..memory import dense_steps, extent
@@ -26,6 +27,7 @@ _BLOCK_BYTES = 12288  # of located points, which must stay in the first-level ca
 class Program(NamedTuple):
     job: Array
     launch: Launch
+    clears: bool  # it zeroes the image's gradient itself
 
 
 class Builder:
@@ -71,7 +73,7 @@ class Builder:
         return self._program(locator, 2, interpolate.build_by_channels, *choices)
 
     def image_gradient(self) -> Program:
-        locator = self._locator(self.image.dtype, gathers=False)
+        locator = replace(self._locator(self.image.dtype), patch_width=0)
         choices = locator, self._reader(), self.by_points
         return self._program(locator, 4, gradients.build_image_gradient, *choices, owned=True)
 
@@ -88,9 +90,9 @@ class Builder:
         dtypes = tuple(coordinate.stream.dtype for coordinate in self.coordinates)
         return Reader(self.sampling.source, dtypes, self.numbers, packed)
 
-    def _locator(self, weight: np.dtype, together: int = 1, gathers: bool = True) -> Locator:
-        """`together` channels are gathered at once, if the loop `gathers` at all."""
-        sampling, gathers = self.sampling, gathers and self.by_points
+    def _locator(self, weight: np.dtype, together: int = 1) -> Locator:
+        """`together` channels are gathered at once."""
+        sampling, gathers = self.sampling, self.by_points
         lengths, steps = ([each[axis] for axis in self.axes] for each in self.image[:2])
         short = max(lengths) <= 2**21  # so that float32 holds twice a length exactly
         floats = {_float_for(coordinate.stream.dtype) for coordinate in self.coordinates}
@@ -121,6 +123,13 @@ class Builder:
         if gathers and runs and flat and direct and together * locator.lanes <= width:
             return replace(locator, patch_width=2 * width // together)
         return locator
+
+    def _plane_size(self) -> int:
+        """Count the elements under the sampled axes, or give 0 if others lie among them."""
+        lengths, steps = ([each[axis] for axis in self.axes] for each in self.image[:2])
+        size = math.prod(lengths) * (self.channels.length if self.side_by_side else 1)
+        gapless = extent(lengths, steps) + (self.channels.length - 1) * self.side_by_side == size
+        return size if gapless and min(steps) >= 0 else 0
 
     def _axis(self, axis: int) -> Axis:
         length, aligned = self.image.shape[axis], self.sampling.align_corners
@@ -153,6 +162,17 @@ class Builder:
         block = (
             min(max(_BLOCK_BYTES // locator.record_bytes, 4), -(-columns.length // lanes)) * lanes
         )
+        plane, vectors = self._plane_size(), -(-columns.length // lanes)
+        sweep = -(-plane // vectors)
+        if (
+            self.by_points
+            and channels.length >= 8
+            and vectors <= 128
+            and 0 < sweep * self.image.dtype.itemsize <= SWEEP_BYTES
+        ):
+            block = vectors * lanes  # so that each of the small planes is read just once
+        else:
+            sweep = 0
         blocks = -(-columns.length // block)
         row_count = math.prod(run.length for run in rows)
         tasks = (
@@ -198,6 +218,8 @@ class Builder:
             image_channel_step=channels.image,
             samples_channel_step=channels.samples,
             image_limit=extent(*self.image[:2]),
+            sweep=sweep,
+            clears=plane if not self.side_by_side or (groups == 1 and not self.by_points) else 0,
             axes=tables.add_records(map(self._axis, self.axes)),
             starts=tables.add_records(starts or [(0, 0)] * rank),
             fill=tables.add(self.fill),
@@ -209,7 +231,9 @@ class Builder:
         )
         kernel = compile_kernel(build, *choices)
         return Program(
-            tables.job(job), Launch(kernel, tasks * groups, seconds, heap_bytes(job.scratch))
+            tables.job(job),
+            Launch(kernel, tasks * groups, seconds, heap_bytes(job.scratch)),
+            bool(job.clears),
         )
 
 
