@@ -28,10 +28,12 @@ _WORTH_SHARING = {"tbb": (5e-6, 2e-4), "omp": (2e-2, 2e-2), "workqueue": (1e-3, 
 _OTHER_LAYERS = "omp", "workqueue"
 _TBB_CONCURRENCY = "_ZN3tbb6detail2r115max_concurrencyEPKNS0_2d115task_arena_baseE"
 _STAYS_AWAKE = 3e-4  # how long after a call TBB's workers are taken to be still spinning
+_SHORT_JOB = 3e-5
 _CHUNK_TIME = 1e-6  # of the shortest chunk
 _LONGEST_CHUNK = 128  # in shortest ones
 _LINE = 128  # bytes between threads' data, so that they never share a cache line
-_NO_SCRATCH = np.empty(0, np.uint8)
+# All the scratch that most jobs need. Only the one shared call at a time writes to it.
+_COUNTERS = np.empty((numba.config.NUMBA_NUM_THREADS + 1) * _LINE, np.uint8)
 
 _launching = threading.RLock()
 _last_call = -math.inf
@@ -46,20 +48,19 @@ class _Trial:
 
     SHARED, ALONE, ROUND = 12, 4, 1024  # calls
 
-    def __init__(self, seconds: float) -> None:
-        self.short, self.calls, self.best = seconds < 4e-5, 0, [math.inf, math.inf]
+    def __init__(self) -> None:
+        self.calls, self.shares, self.best = 0, True, [math.inf, math.inf]
 
-    def prefers_sharing(self) -> bool:
-        if self.calls < self.SHARED + self.ALONE:
-            return self.calls < self.SHARED
-        return self.best[True] < self.best[False]
-
-    def record(self, shared: bool, seconds: float) -> None:
-        if self.SHARED // 2 <= self.calls < self.SHARED + self.ALONE:  # the first wake the workers
-            self.best[shared] = min(self.best[shared], seconds)
-        self.calls += self.short
-        if self.calls >= self.ROUND:
-            self.calls, self.best = 0, [math.inf, math.inf]
+    def record(self, seconds: float) -> None:
+        """Note how long a call took, which ran the way that `shares` said."""
+        self.calls = calls = self.calls + 1
+        if calls <= self.SHARED + self.ALONE:
+            if calls > self.SHARED // 2:  # the first wake the workers
+                self.best[self.shares] = min(self.best[self.shares], seconds)
+            decided = calls == self.SHARED + self.ALONE
+            self.shares = self.best[True] < self.best[False] if decided else calls < self.SHARED
+        elif calls >= self.ROUND:
+            self.calls, self.shares, self.best = 0, True, [math.inf, math.inf]
 
 
 class Launch:
@@ -76,45 +77,45 @@ class Launch:
         self.scratch = -(-scratch // _LINE) * _LINE
         self.chunk = max(grain, math.ceil(tasks * min(_CHUNK_TIME / seconds, 1 / 8)))
         self.shareable = tasks > self.chunk and seconds >= _WORTH_SHARING["tbb"][0]
-        self._trial = _Trial(self.seconds)
+        self._trial = _Trial() if seconds < _SHORT_JOB else None
+        self._most_workers = min(math.ceil(seconds / 2.5e-6), numba.config.NUMBA_NUM_THREADS)
         if kernel.fresh:
             prepare_threads()  # now, so that a later and larger call compiles nothing
 
         self._alone = functools.partial(compile_launcher(_run_alone, False), kernel.address, tasks)
+        self._run_serial: Callable[[tuple[Any, ...]], None] = (
+            self._run_alone if self.scratch else functools.partial(self._alone, _COUNTERS)
+        )
         # Takes the tuple of arrays. A small job goes straight to compiled code.
-        self.run: Callable[[tuple[Any, ...]], None] = self._run_large
-        if not (self.shareable or self.scratch):
-            self.run = functools.partial(self._alone, _NO_SCRATCH)
+        self.run = self._run_shareable if self.shareable else self._run_serial
 
-    def _run_large(self, arrays: tuple[Any, ...]) -> None:
+    def _run_alone(self, arrays: tuple[Any, ...]) -> None:
+        self._alone(np.empty(self.scratch + _LINE, np.uint8), arrays)
+
+    def _run_shareable(self, arrays: tuple[Any, ...]) -> None:
         global _last_call
-        started = perf_counter()
-        tries = self.shareable and self._trial.prefers_sharing()
-        if not (tries and self._run_shared(arrays, asleep=started - _last_call > _STAYS_AWAKE)):
-            self._alone(
-                np.empty(self.scratch + _LINE, np.uint8) if self.scratch else _NO_SCRATCH, arrays
-            )
-        if self.shareable:
-            _last_call = perf_counter()
-            self._trial.record(tries, _last_call - started)
+        started, trial = perf_counter(), self._trial
+        asleep = started - _last_call > _STAYS_AWAKE
+        if (trial and not trial.shares) or not self._run_shared(arrays, asleep):
+            self._run_serial(arrays)
+        _last_call = perf_counter()
+        if trial:
+            trial.record(_last_call - started)
 
     def _run_shared(self, arrays: tuple[Any, ...], asleep: bool) -> bool:
-        if _forked or _thread_limit == 1 or not _launching.acquire(blocking=False):
+        if _forked or _thread_limit == 1 or not _launching.acquire(False):
             return False
         try:
-            if not _has_cores_to_share():
-                return False
-            layer = _start_threads()
-            if self.seconds < _WORTH_SHARING[layer][asleep]:
+            layer = _layer()
+            if layer is None or self.seconds < _WORTH_SHARING[layer][asleep]:
                 return False
             # workqueue aborts the process if the user's own parallel code runs beside ours.
             if layer == "workqueue" and len(sys._current_frames()) > 1:
                 return False
-            workers = min(_thread_limit, _numba_threads(), math.ceil(self.seconds / 2.5e-6))
-            if workers == 1:
-                return False
-            stride = self.scratch + _LINE
-            scratch = np.empty(workers * stride + _LINE, np.uint8)
+            workers, stride = min(_thread_limit, self._most_workers), self.scratch + _LINE
+            if self.scratch:  # without it, prange itself keeps to Numba's limit at no cost
+                workers = min(workers, _numba_threads())
+            scratch = np.empty(workers * stride + _LINE, np.uint8) if self.scratch else _COUNTERS
             _driver()(self.kernel.address, arrays, scratch, stride, workers, self.tasks, self.chunk)
             return True
         finally:
@@ -223,6 +224,11 @@ def _start_threads() -> str:
     if torch and torch_threads and torch.get_num_threads() != torch_threads:
         torch.set_num_threads(torch_threads)
     return numba.threading_layer()
+
+
+@functools.cache
+def _layer() -> str | None:
+    return _start_threads() if _has_cores_to_share() else None
 
 
 def _numba_threads() -> int:

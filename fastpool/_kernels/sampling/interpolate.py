@@ -46,21 +46,15 @@ class Interpolator:
         halves = (
             [[c >> 32 for c in cells], [c & 0xFFFFFFFF for c in cells]] if self.long else [cells]
         )
+        masks = taps.counted(weights) if simd.is_float(self.image) else None
         totals = []
         for part, constant in zip(halves, fill, strict=True):
-            total = taps.blend([cell.astype(locator.weight) for cell in part], weights)
-            totals.append(simd.math("fmuladd", outside[0], constant, total) if outside else total)
-
-        def leaving_out_idle_slots() -> list[Vector]:
-            zero = 0.0 if locator.normalised else -0.0
-            total = taps.blend(cells, weights, taps.counted(weights), zero)
-            return [where(w.equals(0), total, total + w * fill[0]) for w in outside] or [total]
-
-        if simd.is_float(self.image):
-            # A slot that must not count has a weight of zero, which spoils only a sum that ends as
-            # NaN, or the sign of one that ends as zero.
-            sound = ~totals[0].isnan() if locator.normalised else abs(totals[0]) > 0
-            return simd.branch(sound.all(), lambda: totals, leaving_out_idle_slots)[0]
+            part = [cell.astype(locator.weight) for cell in part]
+            total = taps.blend(part, weights, masks, 0.0 if locator.normalised else -0.0)
+            for weight in outside:
+                added = simd.math("fmuladd", weight, constant, total)
+                total = added if masks is None else where(weight.differs(0), added, total)
+            totals.append(total)
         if self.long:
             return self._join(*totals)
         if self.result.kind == "b" or (self.truncate and not simd.is_float(self.result)):
