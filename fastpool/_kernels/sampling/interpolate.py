@@ -83,40 +83,61 @@ def build_by_points(
     def prepare(job: Job) -> Any:
         return taps.steps(job), interpolator.fill(job)
 
+    def looper(taps: Taps) -> Any:
+        @simd.step
+        def interpolate(
+            job: Job, block: Block, fixed: Any, plane: Vector, at: Vector, record: Vector
+        ) -> None:
+            (steps, fill), located = fixed, locator.restore(record)
+            image = Array(block.image, interpolator.image, block.image_limit)
+            image = image.moved(plane * job.image_channel_step)
+            result = Array(block.samples, interpolator.result).moved(
+                plane * job.samples_channel_step
+            )
+            values = [
+                interpolator.value(cells, located, fill)
+                for cells in taps.gather(image, steps, record, channels)
+            ]
+            simd.branch(
+                plane + 1 < block.channels,
+                lambda: taps.prefetch(image.moved(job.image_channel_step), steps, record, channels),
+                lambda: None,
+            )
+            result.store_interleaved(at * channels, values, block.count - at)
+
+        @inline
+        def loop(job: Job, block: Block) -> None:
+            fixed = prepare(job)
+            for plane in range(block.channels):
+                record = block.records
+                for at in range(0, block.count, lanes):
+                    interpolate(job, block, fixed, plane, at, record)
+                    record += record_bytes
+
+        return loop
+
+    with_patches, without_patches = looper(taps), looper(Taps(locator, patches=False))
+
     @simd.step
-    def interpolate(
-        job: Job, block: Block, fixed: Any, plane: Vector, at: Vector, record: Vector
-    ) -> None:
-        steps, fill = fixed
-        image = Array(block.image, interpolator.image, block.image_limit).moved(
-            plane * job.image_channel_step
-        )
-        result = Array(block.samples, interpolator.result).moved(plane * job.samples_channel_step)
-        located = locator.restore(record)
-        values = [
-            interpolator.value(cells, located, fill)
-            for cells in taps.gather(image, steps, record, channels)
-        ]
-        simd.branch(
-            plane + 1 < block.channels,
-            lambda: taps.prefetch_next_plane(job, image, steps, at, record),
-            lambda: None,
-        )
-        result.store_interleaved(at * channels, values, block.count - at)
+    def has_patch(block: Block, number: Vector) -> Vector:
+        return locator.restore(block.records + number * record_bytes, 0).patch[0] >= 0
+
+    @inline
+    def use_block(job: Job, block: Block) -> None:
+        # Looking for patches slows the gathers down, so a few vectors decide for the block.
+        last = (block.count - 1) // lanes
+        if has_patch(block, 0) | has_patch(block, last // 2) | has_patch(block, 3 * last // 4):
+            with_patches(job, block)
+        else:
+            without_patches(job, block)
 
     def prefetch(job: Job, block: Block, record: Vector) -> None:
         taps.prefetch(Array(block.image, interpolator.image), taps.steps(job), record, channels)
 
-    @inline
-    def use_block(job: Job, block: Block) -> None:
-        fixed = prepare(job)
-        for plane in range(block.channels):
-            record = block.records
-            for at in range(0, block.count, lanes):
-                interpolate(job, block, fixed, plane, at, record)
-                record += record_bytes
-
-    return walk(locator, reader, (interpolator.image.itemsize,) * 2, use_block, prefetch)
+    itemsizes = (interpolator.image.itemsize,) * 2
+    return walk(
+        locator, reader, itemsizes, use_block if locator.patch_width else without_patches, prefetch
+    )
 
 
 def build_by_channels(interpolator: Interpolator, reader: Reader) -> Callable[..., None]:

@@ -11,14 +11,13 @@ from ..simd import Array, Vector, where
 from .locate import PATCH_SHIFTS, Axis, Located, Locator, is_used
 from .walk import Block, Job
 
-SWEEP_BYTES = 512  # the most of a plane to prefetch for one vector of points
-
 
 @dataclass(frozen=True)
 class Taps:
     """Lists of cells run over a point's slots in row-major order."""
 
     locator: Locator
+    patches: bool = True  # use those that the locator finds
 
     @property
     def slots(self) -> list[tuple[int, ...]]:
@@ -58,7 +57,7 @@ class Taps:
         self, image: Array, steps: Sequence[Vector], record: Vector, channels: int
     ) -> list[list[Vector]]:
         """Read the cells of a vector of points, for each of a few interleaved channels."""
-        if not self.locator.patch_width:
+        if not (self.patches and self.locator.patch_width):
             cells = self._from_memory(image, steps, record, channels)
         else:
             first, row_step = self.locator.restore(record, 0), steps[-1]
@@ -119,7 +118,9 @@ class Taps:
         for lane in {*range(0, locator.lanes, stride), locator.lanes - 1}:
             slots = self.offsets(steps, locator.restore(record, lane))
             rows = slots[:: locator.taps][-locator.taps :: max(locator.taps - 1, 1)]
-            if locator.patch_width:  # a patch reaches further down and to the right
+            if (
+                self.patches and locator.patch_width
+            ):  # a patch reaches further down and to the right
                 (step, offset), beyond = (
                     rows[-1],
                     (PATCH_SHIFTS - 1) * steps[-1] + locator.lanes * channels,
@@ -127,20 +128,6 @@ class Taps:
                 rows = [(step, offset), (step + beyond, offset)]
             for step, offset in rows:
                 image.moved(step).prefetch(offset)
-
-    def prefetch_next_plane(
-        self, job: Job, image: Array, steps: Sequence[Vector], at: Vector, record: Vector
-    ) -> None:
-        """Fetch a share of the next plane if it is small, and otherwise what these points need."""
-        following, share = (
-            image.moved(job.image_channel_step),
-            at >> self.locator.lanes.bit_length() - 1,
-        )
-        simd.branch(
-            job.sweep > 0,
-            lambda: following.prefetch(share * job.sweep, SWEEP_BYTES // image.dtype.itemsize),
-            lambda: self.prefetch(following, steps, record, 1),
-        )
 
     def load(
         self,

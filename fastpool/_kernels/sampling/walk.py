@@ -42,9 +42,6 @@ class Job(NamedTuple):
     image_channel_step: Field
     samples_channel_step: Field
     image_limit: Field
-    sweep: (
-        Field  # elements of the next plane to prefetch for each vector of points, if all are needed
-    )
     clears: Field  # elements from each of its channels on that a task is to zero first
     axes: Field  # table of Axis
     starts: Field  # table of each coordinate's (offset, limit) in its array

@@ -14,7 +14,6 @@ from ..._kernels.records import Tables, float_bits, heap_bytes
 from ..._kernels.runtime import Launch
 from ..._kernels.sampling import gradients, interpolate
 from ..._kernels.sampling.locate import TAPS, Axis, Locator
-from ..._kernels.sampling.taps import SWEEP_BYTES
 from ..._kernels.sampling.walk import Dimension, Job, Reader
 from ..._kernels.simd import FLOAT32, FLOAT64, INT32, INT64
 from ..memory import dense_steps, extent
@@ -162,17 +161,6 @@ class Builder:
         block = (
             min(max(_BLOCK_BYTES // locator.record_bytes, 4), -(-columns.length // lanes)) * lanes
         )
-        plane, vectors = self._plane_size(), -(-columns.length // lanes)
-        sweep = -(-plane // vectors)
-        if (
-            self.by_points
-            and channels.length >= 8
-            and vectors <= 128
-            and 0 < sweep * self.image.dtype.itemsize <= SWEEP_BYTES
-        ):
-            block = vectors * lanes  # so that each of the small planes is read just once
-        else:
-            sweep = 0
         blocks = -(-columns.length // block)
         row_count = math.prod(run.length for run in rows)
         tasks = (
@@ -218,8 +206,9 @@ class Builder:
             image_channel_step=channels.image,
             samples_channel_step=channels.samples,
             image_limit=extent(*self.image[:2]),
-            sweep=sweep,
-            clears=plane if not self.side_by_side or (groups == 1 and not self.by_points) else 0,
+            clears=self._plane_size()
+            if owned and (not self.side_by_side or (groups == 1 and not self.by_points))
+            else 0,
             axes=tables.add_records(map(self._axis, self.axes)),
             starts=tables.add_records(starts or [(0, 0)] * rank),
             fill=tables.add(self.fill),
