@@ -84,10 +84,8 @@ def _windows(shape: Shape, layout: str, window: Any, plain_max: bool) -> dict[in
     """Only a `plain_max`, in 1D or 2D with no indices, may pad explicitly or pool channels."""
     ksize, strides, padding = window
     axes = spatial_axes("input", shape, layout)
-    (sizes, depth), (steps, depth_step) = (
-        _split("ksize", ksize, layout),
-        _split("strides", strides, layout),
-    )
+    (sizes, depth) = _split("ksize", ksize, layout)
+    (steps, depth_step) = _split("strides", strides, layout)
     padding = _padding(padding, layout, sizes, plain_max, "ksize")
     if depth == depth_step == 1:
         return sliding_windows(shape, axes, sizes, steps, padding, allow_empty=True, names=_NAMES)

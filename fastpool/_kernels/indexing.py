@@ -65,11 +65,9 @@ def build(move: Move, dtype: np.dtype, index_dtype: np.dtype) -> Callable[..., N
     def transfer(job: Job, at: Vector, channel: Vector, first: Vector, count: Vector) -> Vector:
         """Move one value if it is the task's own, and give the next channel."""
         index = Array(job.indices, index_dtype).load(at)
-        few, many, place = (
-            Array(job.pooled, dtype),
-            Array(job.full, dtype),
-            job.inner * index + channel,
-        )
+        few = Array(job.pooled, dtype)
+        many = Array(job.full, dtype)
+        place = job.inner * index + channel
 
         def own() -> None:
             if move == "take":

@@ -102,7 +102,7 @@ class Parts:
                 )
 
     def folder(self, lanes: int, masked: bool = True) -> Any:
-        """Make ``fold(job, row, taps, count)``, which folds `taps` columns of each row of a window."""
+        """Make ``fold(job, row, taps, count)``, which folds `taps` columns of a window."""
         start = self.starter(lanes)
 
         @simd.step

@@ -139,10 +139,8 @@ def build(parts: Parts, strided: bool) -> Callable[..., None]:
             if row.fresh | (pivot != load(header)) | (prefix_end > end):
                 prefix_end = pivot
                 for rows in range(pivot - row.first):
-                    one, place = (
-                        only(job, row, pivot - 1 - rows, 1),
-                        (IDENTITY + rows) * layout.line,
-                    )
+                    one = only(job, row, pivot - 1 - rows, 1)
+                    place = (IDENTITY + rows) * layout.line
                     for at in range(0, layout.real, lanes):
                         state = add_rows(job, layout, one, at, get(job, layout, place, at))
                         put(job, layout, place + layout.line, at, state)

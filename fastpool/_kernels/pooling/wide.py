@@ -118,10 +118,8 @@ def build(parts: Parts) -> Callable[..., None]:
         number = 0
         while number < count:
             window = locate(job.columns, column + number)
-            here, end = (
-                moved(row, window.offset, window.position, 0),
-                smaller(number + window.alike, count),
-            )
+            here = moved(row, window.offset, window.position, 0)
+            end = smaller(number + window.alike, count)
             if (row.layers * row.taps == 1) & (window.taps <= BLOCK * layout.group):
                 for leaf in range(number, end):
                     keep_short(job, here, layout, window.taps, leaf)

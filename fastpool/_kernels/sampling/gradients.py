@@ -57,14 +57,10 @@ def build_image_gradient(locator: Locator, reader: Reader, by_points: bool) -> C
     def add_points(
         job: Job, block: Block, steps: Any, at: Vector, channel: Vector, record: Vector
     ) -> None:
-        run, upstream = (
-            locator.taps if locator.runs else 1,
-            _upstream(locator, True, job, block, at, channel),
-        )
-        found, spare = (
-            shares(upstream, locator.restore(record)),
-            Array(simd.stack(len(taps.slots) * simd.VECTOR_BYTES), locator.weight),
-        )
+        run = locator.taps if locator.runs else 1
+        upstream = _upstream(locator, True, job, block, at, channel)
+        found = shares(upstream, locator.restore(record))
+        spare = Array(simd.stack(len(taps.slots) * simd.VECTOR_BYTES), locator.weight)
         for first in range(0, len(found), run):
             spare.store(first * lanes, simd.interleave(found[first : first + run]))
         image = Array(block.image, locator.weight).moved(channel * job.image_channel_step)
@@ -91,17 +87,13 @@ def build_image_gradient(locator: Locator, reader: Reader, by_points: bool) -> C
     def add_channels(
         job: Job, block: Block, steps: Any, at: Vector, point: Located, channel: Vector
     ) -> None:
-        count, upstream = (
-            block.channels - channel,
-            _upstream(locator, False, job, block, at, channel),
-        )
+        count = block.channels - channel
+        upstream = _upstream(locator, False, job, block, at, channel)
         for (step, offset), share in zip(
             taps.offsets(steps, point), shares(upstream, point), strict=True
         ):
-            cells, offset = (
-                Array(block.image, locator.weight).moved(step),
-                offset.astype("i8") + channel,
-            )
+            cells = Array(block.image, locator.weight).moved(step)
+            offset = offset.astype("i8") + channel
             cells.store(offset, cells.load(offset, lanes, count) + share, count)
 
     @inline
@@ -181,10 +173,8 @@ def build_coordinate_gradient(
     def add_channels(
         job: Job, block: Block, steps: Any, at: Vector, point: Located, channel: Vector, totals: Any
     ) -> list[Vector]:
-        count, image = (
-            block.channels - channel,
-            Array(block.image, locator.weight, block.image_limit),
-        )
+        count = block.channels - channel
+        image = Array(block.image, locator.weight, block.image_limit)
         real = simd.first_lanes(count, lanes)
         cells = [
             where(real, cell, 0) for cell in taps.load(image, steps, point, channel, count, lanes)

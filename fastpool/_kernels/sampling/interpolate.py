@@ -176,10 +176,8 @@ def build_by_channels(interpolator: Interpolator, reader: Reader) -> Callable[..
     def use_block(job: Job, block: Block) -> None:
         fixed = prepare(job)
         for at in range(block.count):
-            point, later = (
-                point_at(block, at),
-                point_at(block, at + 8 if at + 8 < block.count else at),
-            )
+            point = point_at(block, at)
+            later = point_at(block, at + 8 if at + 8 < block.count else at)
             for channel in range(0, block.channels, lanes):
                 interpolate(job, block, fixed, at, point, later, channel)
 

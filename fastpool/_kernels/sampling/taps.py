@@ -121,10 +121,8 @@ class Taps:
             if (
                 self.patches and locator.patch_width
             ):  # a patch reaches further down and to the right
-                (step, offset), beyond = (
-                    rows[-1],
-                    (PATCH_SHIFTS - 1) * steps[-1] + locator.lanes * channels,
-                )
+                (step, offset) = rows[-1]
+                beyond = (PATCH_SHIFTS - 1) * steps[-1] + locator.lanes * channels
                 rows = [(step, offset), (step + beyond, offset)]
             for step, offset in rows:
                 image.moved(step).prefetch(offset)

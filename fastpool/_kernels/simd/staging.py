@@ -13,7 +13,6 @@ from numba.np.numpy_support import as_dtype, from_dtype
 
 from .vector import INT64, SCALAR, Vector, builders, full, llvm_type
 
-
 # Tuned for a recent CPU, LLVM unrolls loops that are long enough already, and spills registers.
 _TUNING = '"tune-cpu"="generic"'
 

@@ -1,36 +1,19 @@
 """Plans a pooling for one shape, dtype and memory layout, and runs it."""
 
-import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..._arguments import Array, Shape, check_dtype, check_out
-from ..._kernels.compiler import compile_kernel
-from ..._kernels.pooling.parts import Parts
-from ..._kernels.pooling.walk import Job
-from ..._kernels.records import Tables, float_bits, heap_bytes
 from ..._kernels.runtime import Launch
 from ..._kernels.simd import BOOL, VECTOR_BYTES
 from ..._once import once
 from ..description import Pooling
-from ..memory import (
-    allocator,
-    can_write_into,
-    dense,
-    dense_steps,
-    element_steps,
-    extent,
-    memory_order,
-)
-from .loops import choose_loop
+from ..memory import allocator, can_write_into, dense, dense_steps, element_steps, memory_order
 from .passes import split_passes
-from .reducer import choose_reducer, constants_of
+from .program import build_program
 from .view import collapse
-
-_CYCLES, _BYTES = 4e9, 8e10  # that one core gets through in a second
 
 
 class PoolingPlan:
@@ -47,10 +30,8 @@ class PoolingPlan:
         splits: bool = True,
     ) -> None:
         self.pooling, self.source_shape, self.source, self.masked = pooling, shape, dtype, masked
-        self.shape, self.dtype = (
-            pooling.result_shape(shape),
-            pooling.result_dtype(check_dtype("x", dtype)),
-        )
+        self.shape = pooling.result_shape(shape)
+        self.dtype = pooling.result_dtype(check_dtype("x", dtype))
         self.order = order or memory_order(shape, strides)
         self.new_values = allocator(self.shape, self.dtype, self.order)
         self.new_indices: Callable[[], Array] | None = None
@@ -66,29 +47,19 @@ class PoolingPlan:
             )
         self.steps = dense_steps(shape, self.order) if steps is None or self.copies else steps
 
-        self.passes: list[PoolingPlan] = []
-        if (
-            splits
-            and not (masked or self.empty)
-            and (passes := split_passes(pooling, shape, self.order, check_dtype("x", dtype)))
-        ):
-            first = PoolingPlan(
-                passes[0],
-                shape,
-                strides,
-                dtype,
-                order=self.order,
-                splits=len(passes[0].windows) < len(pooling.windows),
-            )
-            between = tuple(
-                step * first.dtype.itemsize for step in dense_steps(first.shape, self.order)
-            )
-            self.passes = [
-                first,
-                PoolingPlan(
-                    passes[1], first.shape, between, first.dtype, order=self.order, splits=False
-                ),
-            ]
+        self.passes = self._split(strides) if splits and not (masked or self.empty) else None
+
+    def _split(self, strides: Shape) -> "tuple[PoolingPlan, PoolingPlan] | None":
+        shape, order = self.source_shape, self.order
+        passes = split_passes(self.pooling, shape, order, check_dtype("x", self.source))
+        if passes is None:
+            return None
+        fewer_axes = len(passes[0].windows) < len(self.pooling.windows)
+        first = PoolingPlan(passes[0], shape, strides, self.source, order=order, splits=fewer_axes)
+        strides = tuple(step * first.dtype.itemsize for step in dense_steps(first.shape, order))
+        return first, PoolingPlan(
+            passes[1], first.shape, strides, first.dtype, order=order, splits=False
+        )
 
     def _can_read(self, steps: list[int]) -> bool:
         view = collapse(self.pooling, self.source_shape, steps, self.order)
@@ -143,56 +114,7 @@ class PoolingPlan:
 
     @once
     def program(self) -> tuple[Array, Launch]:
-        pooling, source, tables = self.pooling, check_dtype("x", self.source), Tables()
-        index_range = math.prod(self.source_shape[axis] for axis in pooling.indexed or ())
-        loop = choose_loop(
-            collapse(pooling, self.source_shape, self.steps, self.order),
-            functools.partial(choose_reducer, pooling, source, self.masked, index_range),
-        )
-        indices = pooling.index_dtype if loop.reducer.indexed else None
-        parts = Parts(
-            loop.reducer,
-            self.source,
-            self.masked,
-            (self.dtype, indices, BOOL if self.masked else None),
-        )
-        outputs, cells = math.prod(self.shape), math.prod(self.source_shape)
-        cycles = outputs / loop.view.channels * loop.cycles() * loop.reducer.parts**2
-        seconds = max(
-            cycles / _CYCLES, (cells * source.itemsize + outputs * self.dtype.itemsize) / _BYTES
-        )
-
-        setup = loop.setup(parts, tables)
-        view = setup.view
-        layer_bytes = -(-16 * max(view.layers, 1) // 128) * 128
-        job = Job(
-            outer=tables.add_records(view.axis(dimension, tables) for dimension in view.outer),
-            outer_rank=len(view.outer),
-            planes=view.planes.windows.count,
-            plane_step=view.planes.step,
-            plane_index_step=view.planes.index_step,
-            rows=setup.rows,
-            columns=setup.columns,
-            inner=view.channels,
-            inner_index_step=view.inner.index_step,
-            row_length=setup.columns.length * view.channels,
-            tiles=tables.add(setup.tiles),
-            tile_count=len(setup.tiles),
-            band=setup.band,
-            ahead=setup.ahead,
-            reach=loop.view.reach,
-            source_limit=extent(self.source_shape, self.steps) if cells else 0,
-            divisor=float_bits(1 if pooling.divisor is None else pooling.divisor),
-            lane_indices=tables.add(setup.lane_indices.astype(parts.index)),
-            layout=setup.layout,
-            layer_bytes=layer_bytes,
-            scratch_bytes=layer_bytes + setup.scratch,
-            constants=constants_of(pooling, source),
-        )
-        kernel, tasks = (
-            compile_kernel(setup.build, *setup.choices),
-            view.row_count * len(setup.tiles),
-        )
-        return tables.job(job), Launch(
-            kernel, tasks, seconds, heap_bytes(job.scratch_bytes), setup.grain
+        view = collapse(self.pooling, self.source_shape, self.steps, self.order)
+        return build_program(
+            self.pooling, view, self.source_shape, self.steps, self.source, self.masked
         )

@@ -161,10 +161,8 @@ def _simplest(windows: Windows, pooling: Pooling) -> Windows:
 
 def _join(slow: Dimension, fast: Dimension) -> Dimension | None:
     a, b = slow.windows, fast.windows
-    in_memory, in_index = (
-        slow.step == fast.step * b.length,
-        slow.index_step == fast.index_step * b.length,
-    )
+    in_memory = slow.step == fast.step * b.length
+    in_index = slow.index_step == fast.index_step * b.length
     if not (1 in (a.length, b.length) or (in_memory and in_index)):
         return None
     kept = slow if b.length == 1 else fast

@@ -34,11 +34,9 @@ class Builder:
 
     def __init__(self, traversal: Traversal, fill: Array) -> None:
         self.sampling, self.image, self.fill = traversal.sampling, traversal.image, fill
-        self.rows, self.columns, self.channels = (
-            traversal.rows,
-            traversal.columns,
-            traversal.channels,
-        )
+        self.rows = traversal.rows
+        self.columns = traversal.columns
+        self.channels = traversal.channels
         self.tables, self.taps = Tables(), TAPS[self.sampling.mode]
         self.axes = sorted(self.sampling.axes, key=self.image.order.index)
         self.numbers = tuple(map(self.sampling.axes.index, self.axes))

@@ -69,10 +69,8 @@ class Overlapping(Loop):
         line = pitch * self.reducer.parts
 
         tiles = self.shared_tiles(width, functools.partial(self._tile, windows, pitch, tables))
-        columns, indices = (
-            view.axis(view.columns, tables, tabulate=False),
-            self.pixel_indices(longest + lanes),
-        )
+        columns = view.axis(view.columns, tables, tabulate=False)
+        indices = self.pixel_indices(longest + lanes)
         ahead = PREFETCH_BYTES // parts.source.itemsize
         if len(tiles) > 1 and view.rows.pooled:
             ahead = view.rows.windows.advance * view.rows.step
@@ -110,10 +108,8 @@ class Overlapping(Loop):
             divisors=tables.add(divisors.astype(self.reducer.divisor).repeat(inner)),
             picks=tables.add(picks) if windows.stride > 1 else 0,
         )
-        source, length = (
-            (real.start * inner, real.start * view.columns.index_step),
-            len(outputs) * inner,
-        )
+        source = (real.start * inner, real.start * view.columns.index_step)
+        length = len(outputs) * inner
         return Tile(tables.add(pack(layout)), 0, *source, outputs.start * inner, length, length)
 
     def _passes(

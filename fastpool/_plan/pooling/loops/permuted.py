@@ -47,10 +47,8 @@ class Permuted(Loop):
         columns = view.axis(view.columns, tables, tabulate=False)
         indices, ahead = self.pixel_indices(2 * self.lanes), PREFETCH_BYTES // itemsize
         setup = Setup(permuted.build, (parts,), view, rows, columns, np.empty(0), indices, ahead)
-        segments, row_bytes = (
-            -(-windows.count // self.pixels),
-            max(windows.length * view.channels * itemsize, 1),
-        )
+        segments = -(-windows.count // self.pixels)
+        row_bytes = max(windows.length * view.channels * itemsize, 1)
         if segments > _SHORT_ROW:
             return self._along_rows(setup, taps, tables)
 
