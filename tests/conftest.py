@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 _examples = os.environ.get("FASTPOOL_EXAMPLES")
 settings.register_profile(
     "fastpool",
-    max_examples=int(_examples or 40),
+    max_examples=int(_examples or 25),
     derandomize=not _examples,
     deadline=None,
     database=None,

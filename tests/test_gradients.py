@@ -17,7 +17,7 @@ from strategies import (
 
 import fastpool as fp
 
-SHARED = st.sampled_from([(7,), (2, 2), (3, 3), (6, 7), (2, 3, 2)]).flatmap(sliding_cases)
+SHARED = st.sampled_from([(8,), (2, 2), (3, 3), (8, 9), (2, 3, 2)]).flatmap(sliding_cases)
 
 
 def noise(seed, like):
@@ -53,7 +53,7 @@ def assert_slope(function, at, upstream, gradient, seed):
 )
 @given(data=st.data(), seed=seeds)
 def test_sliding(name, extra, data, seed):
-    case = data.draw(SHARED if name == "avg_pool" and not extra else sliding_cases((6, 7)))
+    case = data.draw(SHARED if name == "avg_pool" and not extra else sliding_cases((24,)))
     x = in_order(noise(seed, np.empty(case.shape)), case.order)
     if "skipna" in extra:
         x[x > 1] = np.nan

@@ -47,7 +47,7 @@ def test_sliding(size, data, stride, padding, ceil, counted):
     )
     assert_close(fp.grad.avg_pool(upstream, x, size, count_padding=counted, **options), want)
     x = x * (x > 2)  # so that some windows have a norm of zero
-    upstream, (want,) = autograd(lambda x: getattr(F, f"lp_pool{rank}d")(x, 2, size, stride), x)
+    upstream, (want,) = autograd(lambda x: getattr(F, f"lp_pool{rank}d")(x, 2, size[0], stride), x)
     assert_close(fp.grad.lp_pool(upstream, x, size, stride=stride), want)
 
 

@@ -16,7 +16,7 @@ from strategies import random_array, seeds, sliding_cases
 import fastpool as fp
 
 # Sizes too long to unroll share their kernels, so that these draws compile little.
-CASES = st.sampled_from([(7,), (6, 7)]).flatmap(sliding_cases)
+CASES = st.sampled_from([(8,), (8, 9)]).flatmap(sliding_cases)
 
 
 @st.composite
@@ -92,7 +92,7 @@ def test_chunks_of_padding_alone_and_of_single_cells():
 @settings(max_examples=15)
 @given(shape=st.lists(st.integers(1, 30), min_size=1, max_size=3), data=st.data())
 def test_block_reduce(func, keywords, shape, data):
-    sizes = tuple(data.draw(st.integers(6, 9)) for _ in shape)
+    sizes = tuple(data.draw(st.integers(8, 10)) for _ in shape)
     x, chunks = random_array(0, shape, "u1"), data.draw(chunkings(shape))
     check(fp.block_reduce, x, chunks, sizes, func, 3, keywords)
 

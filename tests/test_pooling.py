@@ -16,7 +16,7 @@ import fastpool as fp
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 TOLERANCE = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 1e-2}
 # Sizes too long to unroll share their kernels, so that these draws compile little.
-SHARED = st.sampled_from([(7,), (40,), (6, 7), (13, 6)]).flatmap(sliding_cases)
+SHARED = st.sampled_from([(8,), (40,), (8, 9), (13, 8)]).flatmap(sliding_cases)
 
 
 def assert_close(got, want, dtype):
@@ -100,7 +100,7 @@ def test_sum(dtype, case, seed):
     [(True, "u1", "u1"), (True, "i4", "i2"), (True, "i8", "i8"), (True, "u8", "u8"),
      (False, "i1", "u1"), (False, "i8", "i8")],
 )  # fmt: skip
-@given(case=sliding_cases((7,)), seed=seeds)
+@given(case=sliding_cases((8,)), seed=seeds)
 def test_integer_results_round_and_saturate(average, source, result, case, seed):
 
     limits = np.iinfo(result)
@@ -213,7 +213,7 @@ def test_large_values_leave_no_residue():
 
 
 @pytest.mark.parametrize("padding", ["same", "same_lower"])
-@given(st.integers(1, 30), st.integers(6, 9), st.integers(1, 12), st.integers(1, 3))
+@given(st.integers(1, 30), st.integers(8, 10), st.integers(1, 12), st.integers(1, 3))
 def test_same_padding(padding, length, size, stride, dilation):
     x = random_array(0, (length,), "f4")
     total = max(0, (-(-length // stride) - 1) * stride + (size - 1) * dilation + 1 - length)

@@ -113,7 +113,7 @@ class Launch:
             if layer == "workqueue" and len(sys._current_frames()) > 1:
                 return False
             workers, stride = min(_thread_limit, self._most_workers), self.scratch + _LINE
-            if self.scratch:  # without it, prange itself keeps to Numba's limit at no cost
+            if not self._trial:  # prange keeps to this limit anyway, so short jobs save asking
                 workers = min(workers, _numba_threads())
             scratch = np.empty(workers * stride + _LINE, np.uint8) if self.scratch else _COUNTERS
             _driver()(self.kernel.address, arrays, scratch, stride, workers, self.tasks, self.chunk)

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from .._arguments import Shape
+from .._kernels.sampling.coordinates import Source
 from .._kernels.sampling.locate import Mode, Padding
-from .._kernels.sampling.walk import Source
 from .._kernels.simd import is_float
 from .._window import Windows
 

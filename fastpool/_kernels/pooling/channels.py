@@ -83,8 +83,8 @@ def build(parts: Parts) -> Callable[..., None]:
             window = locate(job.columns, column)
             times = smaller(window.alike, tile.end - column)
             start = moved(row, window.offset, window.position, (column - tile.begin) * job.inner)
-            travel = -smaller((1 - times) * job.columns.advance, 0) + tile.length
-            repeat(job, start, window.taps, travel, (window, tile.length), times)
+            steps = job.columns.advance, job.columns.index_advance, job.inner
+            repeat(job, start, window.taps, (window, tile.length), times, steps, tile.length)
             column += times
 
     return walk_rows(pool_row)

@@ -10,7 +10,7 @@ from .. import simd
 from ..inlining import inline
 from ..simd import BOOL, Array, Operand, Vector
 from .reducers import Cells, Reducer, State
-from .walk import Job, Row
+from .walk import Job, Row, moved
 
 
 class Unrolled(NamedTuple):
@@ -132,11 +132,13 @@ class Parts:
     def dispatcher(
         self, lanes: int, columns: bool, loop_of: Callable[[Any], Any], any_loop: Any
     ) -> Any:
-        """Make ``run(job, row, taps, travel, place, times)``, which picks one of two loops.
+        """Make ``run(job, row, taps, place, times, steps, spare)``, which picks one of two loops.
 
-        ``loop_of(fold)`` makes the loop for whole windows, from an unrolled `folder`. That reads
-        whole vectors, so it runs only if the offset can move on by `travel` without one of them
-        passing the end of the array. Without `columns`, windows are one column wide.
+        Each is called as ``loop(job, row, place, times)``, and moves the row by `steps` each time.
+        ``loop_of(fold)`` makes the one for whole windows, from an unrolled `folder`. That reads
+        whole vectors, up to `spare` elements further on, so it stops short of the array's end.
+        The two add in different orders, so which one a window gets must not depend on `times`.
+        Without `columns`, windows are one column wide.
         """
         layers, rows, taps, new_rows, new_taps = self.unrolled
         taps, new_taps = (taps, new_taps) if columns else (1, 1)
@@ -158,23 +160,37 @@ class Parts:
             )
 
         @simd.step
-        def applies(job: Job, row: Row, columns: Vector, travel: Vector) -> Vector:
-            end = row.offset + simd.maximum(travel, 0) + job.reach + lanes
-            whole = row.layers.equals(layers) & row.taps.equals(rows) & columns.equals(taps)
-            return whole & (end <= job.source_limit)
+        def is_whole(row: Row, columns: Vector) -> Vector:
+            return row.layers.equals(layers) & row.taps.equals(rows) & columns.equals(taps)
 
-        @inline
-        def run_any(job: Job, row: Row, taps: int, travel: int, place: Any, times: int) -> None:
-            any_loop(job, row, place, times)
+        @simd.step
+        def is_clear(job: Job, row: Row, times: Vector, steps: Any, spare: Vector) -> Vector:
+            travel = simd.maximum((times - 1) * steps[0], 0)
+            return row.offset + travel + job.reach + spare + lanes <= job.source_limit
 
         whole_loop = loop_of(fold)
 
         @inline
-        def run(job: Job, row: Row, taps: int, travel: int, place: Any, times: int) -> None:
-            if applies(job, row, taps, travel):
-                whole_loop(job, row, place, times)
-            else:
-                any_loop(job, row, place, times)
+        def run_any(
+            job: Job, row: Row, taps: int, place: Any, times: int, steps: Any, spare: int
+        ) -> None:
+            any_loop(job, row, place, times)
+
+        @inline
+        def run(
+            job: Job, row: Row, taps: int, place: Any, times: int, steps: Any, spare: int
+        ) -> None:
+            whole = is_whole(row, taps)
+            while times > 0:
+                now = times
+                while whole and now > 1 and not is_clear(job, row, now, steps, spare):
+                    now = now - 1 if now < 8 else now - now // 8
+                if whole and is_clear(job, row, now, steps, spare):
+                    whole_loop(job, row, place, now)
+                else:
+                    any_loop(job, row, place, now)
+                row = moved(row, now * steps[0], now * steps[1], now * steps[2])
+                times -= now
 
         return run if layers * rows * taps else run_any
 

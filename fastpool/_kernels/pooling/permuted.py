@@ -141,10 +141,8 @@ def build(parts: Parts) -> Callable[..., None]:
         address = tile.begin
         while address < tile.end:
             segment = read_segment(address)
-            times = rows * segment.repeats
-            repeat(
-                job, start_of(row, segment), 1, (times - 1) * segment.source_step, segment, times
-            )
+            steps = segment.source_step, segment.position_step, segment.target_step
+            repeat(job, start_of(row, segment), 1, segment, rows * segment.repeats, steps, 0)
             address += SEGMENT_BYTES
 
     return walk(pool_band)

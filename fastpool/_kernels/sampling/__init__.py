@@ -1,6 +1,6 @@
 """Sampling, in three parts that forward passes and gradients share.
 
-`walk` reads a block of coordinates, from a grid, arrays, a displacement or a matrix. `locate`
+`coordinates` reads points from a grid, arrays, a displacement or a matrix. `locate`
 turns them into offsets and weights, a vector of points at a time. A loop in `interpolate` or
 `gradients` then applies those to every channel.
 """

@@ -7,9 +7,10 @@ from typing import Any
 from .. import simd
 from ..inlining import inline
 from ..simd import FLOAT64, Array, Vector, where
+from .coordinates import Reader, load_strided
 from .locate import Located, Locator
 from .taps import Taps
-from .walk import Block, Job, Reader, load_strided, walk
+from .walk import Block, Job, walk
 
 
 def _upstream(
@@ -105,9 +106,7 @@ def build_image_gradient(locator: Locator, reader: Reader, by_points: bool) -> C
             for channel in range(0, block.channels, lanes):
                 add_channels(job, block, steps, at, point, channel)
 
-    return walk(
-        locator, reader, (locator.weight.itemsize,) * 2, by_point if by_points else by_channel
-    )
+    return walk(locator, reader, locator.weight.itemsize, by_point if by_points else by_channel)
 
 
 def build_coordinate_gradient(
@@ -135,7 +134,7 @@ def build_coordinate_gradient(
         """Give the gradient of each coordinate, in the order in which the caller stores them."""
         weights = [simd.spread(weight, lanes) for weight in located.weights]
         found = {}
-        for axis, number in enumerate(reader.arrays):
+        for axis, number in enumerate(reader.numbers):
             own = slice(axis * locator.taps, (axis + 1) * locator.taps)
             mixed, masks = weights.copy(), taps.counted(weights)
             mixed[own], masks[own] = located.slopes[own], taps.used(weights[own])
@@ -197,6 +196,4 @@ def build_coordinate_gradient(
                 totals = add_channels(job, block, steps, at, point, channel, totals)
             write_point(block, at, point, totals)
 
-    return walk(
-        locator, reader, (locator.weight.itemsize,) * 2, by_point if by_points else by_channel
-    )
+    return walk(locator, reader, locator.weight.itemsize, by_point if by_points else by_channel)

@@ -9,9 +9,10 @@ import numpy as np
 from .. import simd
 from ..inlining import inline
 from ..simd import FLOAT64, INT64, Array, Vector, where
+from .coordinates import Reader
 from .locate import Located, Locator
 from .taps import Taps
-from .walk import Block, Job, Reader, walk
+from .walk import Block, Job, walk
 
 
 @dataclass(frozen=True)
@@ -134,9 +135,9 @@ def build_by_points(
     def prefetch(job: Job, block: Block, record: Vector) -> None:
         taps.prefetch(Array(block.image, interpolator.image), taps.steps(job), record, channels)
 
-    itemsizes = (interpolator.image.itemsize,) * 2
+    itemsize = interpolator.image.itemsize
     return walk(
-        locator, reader, itemsizes, use_block if locator.patch_width else without_patches, prefetch
+        locator, reader, itemsize, use_block if locator.patch_width else without_patches, prefetch
     )
 
 
@@ -181,4 +182,4 @@ def build_by_channels(interpolator: Interpolator, reader: Reader) -> Callable[..
             for channel in range(0, block.channels, lanes):
                 interpolate(job, block, fixed, at, point, later, channel)
 
-    return walk(locator, reader, (interpolator.image.itemsize,) * 2, use_block)
+    return walk(locator, reader, interpolator.image.itemsize, use_block)

@@ -131,7 +131,11 @@ class Locator:
     ) -> Located:
         """Find the taps at ``coordinates + bases``. Any bits at all give offsets in bounds."""
         if self.normalised:
-            coordinates = list(map(self._unnormalise, axes, coordinates))
+            # Not fused: rounding as the frameworks do puts the same points on whole pixels.
+            coordinates = [
+                (g + 1) * _real(axis.scale) + _real(axis.shift)
+                for axis, g in zip(axes, coordinates, strict=True)
+            ]
         positions = [self.split(*pair) for pair in zip(coordinates, bases, strict=True)]
         inside = simd.full(True, bool, self.lanes)
         for axis, x, base, (whole, _) in zip(axes, coordinates, bases, positions, strict=True):
@@ -172,12 +176,6 @@ class Locator:
 
         merged = iter(simd.branch(inside.all(), interior, elsewhere))
         return Located(*([next(merged) for _ in dtypes] for dtypes in self.fields))
-
-    def _unnormalise(self, axis: Axis, g: Vector) -> Vector:
-        scale, shift = _real(axis.scale), _real(axis.shift)
-        if self.mode == "nearest" or self.slopes:  # these jump, so they round as frameworks do
-            return (g + 1) * scale + shift
-        return simd.math("fmuladd", g, scale, scale + shift)
 
     def _merge(self, axes: Sequence[Axis], each: Sequence[Located]) -> list[Vector]:
         """Combine the axes' taps, whose offsets are still positions, and flatten the result."""

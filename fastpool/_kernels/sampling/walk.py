@@ -5,17 +5,16 @@ block of the columns.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from .. import simd
 from ..records import Field, argument, read, workspace
 from ..simd import FLOAT64, Array, Vector
+from .coordinates import Cursor, Reader
 from .locate import Axis, Locator
 
-Source = Literal["grid", "points", "displacement", "affine"]
+# The tuple of arrays that a kernel gets. The coordinates' come last.
+_JOB, _IMAGE, _SAMPLES, _SLOPES, _MATRIX, _COORDINATES = range(6)
 
 
 class Dimension(NamedTuple):
@@ -62,198 +61,119 @@ class Block(NamedTuple):
     opens: Field  # whether this is the first block of its task
 
 
-@dataclass(frozen=True)
-class Reader:
-    """Where coordinates come from. Each tuple has an entry for each of the locator's axes."""
+class Place(NamedTuple):
+    """The sums of the dimensions' steps up to some row of points."""
 
-    source: Source
-    dtypes: tuple[np.dtype, ...]
-    arrays: tuple[int, ...]  # the number of the caller's coordinate, in array order
-    interleaved: bool  # one array holds a point's coordinates side by side, in reverse
-
-
-# In the tuple of arrays: the job, the image, the samples, the slopes, the matrix, the coordinates.
-_MATRIX, _COORDINATES = 4, 5
-_AHEAD = 512  # points by which to prefetch
-
-
-def load_strided(array: Array, offset: Vector, step: Vector, lanes: int, count: Vector) -> Vector:
-    """Read `count` elements `step` apart."""
-
-    def scattered() -> list[Vector]:
-        offsets = [offset + simd.minimum(count - 1, lane) * step for lane in range(lanes)]
-        return array.gather(offsets)
-
-    def strided() -> list[Vector]:
-        return simd.branch(
-            step.equals(0), lambda: [simd.spread(array.load(offset), lanes)], scattered
-        )
-
-    array.prefetch(offset + _AHEAD * step)
-    return simd.branch(step.equals(1), lambda: [array.load(offset, lanes, count)], strided)[0]
+    image: Field
+    samples: Field
+    slopes: Field
+    channel: Field
+    column: Field
+    cursors: Any
 
 
 def walk(
     locator: Locator,
     reader: Reader,
-    itemsizes: tuple[int, int],
+    itemsize: int,
     use_block: Callable[..., None],
     prefetch: Callable[[Job, Block, Vector], None] = lambda *_: None,
 ) -> Callable[..., None]:
-    """Make a kernel of ``use_block(job, block)``. `itemsizes` are the image's and the samples'.
+    """Make a kernel of ``use_block(job, block)``. `itemsize` is the image's and the samples'.
 
     ``prefetch(job, block, record)`` is called on each vector of points as soon as it is located.
     """
     rank, lanes, record_bytes = locator.rank, locator.lanes, locator.record_bytes
-    reads, placed = reader.source != "affine", reader.source in ("displacement", "affine")
 
-    def matrix_column(arrays: Vector, column: simd.Operand) -> list[Vector]:
-        matrix = Array(argument(arrays, _MATRIX), FLOAT64)
-        return [matrix.load(row * (rank + 1) + column) for row in reader.arrays]
-
-    def slope_of(arrays: Vector, dimension: Dimension) -> list[Vector]:
-        column = matrix_column(arrays, simd.maximum(dimension.column, 0))
-        return [simd.where(dimension.column < 0, 0, entry) for entry in column]
+    def matrix_entry(arrays: Vector, axis: int, column: Vector) -> Vector:
+        """Give what one index adds to a coordinate. Column -1 adds nothing."""
+        if not reader.placed:
+            return simd.full(0, FLOAT64)
+        at = reader.numbers[axis] * (rank + 1) + simd.maximum(column, 0)
+        return simd.where(column < 0, 0, Array(argument(arrays, _MATRIX), FLOAT64).load(at))
 
     @simd.step
     def unpack(arrays: Vector, scratch: Vector) -> Any:
-        job = read(Job, argument(arrays, 0))
-        axes = [read(Axis, job.axes, number) for number in range(rank)]
-        streams = (
-            [
-                (
-                    argument(arrays, _COORDINATES + (0 if reader.source == "grid" else array)),
-                    simd.load(job.columns.coordinates + 8 * number),
-                    simd.load(job.starts + 16 * number + 8),
-                )
-                for number, array in enumerate(reader.arrays)
-            ]
-            if reads
-            else []
-        )
-        slope = slope_of(arrays, job.columns) if placed else []
-        return job, workspace(scratch, job.scratch), (axes, streams, slope)
+        job, cursors = read(Job, argument(arrays, _JOB)), []
+        for axis, number in enumerate(reader.numbers):
+            array = _COORDINATES + (0 if reader.source == "grid" else number)
+            cursor = Cursor(
+                address=argument(arrays, array) if reader.stored else 0,
+                limit=simd.load(job.starts + 16 * axis + 8),
+                offset=simd.load(job.starts + 16 * axis),
+                step=simd.load(job.columns.coordinates + 8 * axis),
+                origin=matrix_entry(arrays, axis, simd.full(rank, "i8")),
+                slope=matrix_entry(arrays, axis, job.columns.column),
+            )
+            cursors.append(cursor)
+        axes = [read(Axis, job.axes, axis) for axis in range(rank)]
+        return job, workspace(scratch, job.scratch), axes, Place(0, 0, 0, 0, 0, cursors)
 
     @simd.step
-    def first_place(arrays: Vector, job: Job) -> Any:
-        starts = [simd.load(job.starts + 16 * number) for number in range(rank)]
-        return (0, 0, 0, 0, 0), starts, matrix_column(arrays, rank) if placed else []
-
-    def moved(arrays: Vector, place: Any, dimension: Dimension, index: Vector, placed: bool) -> Any:
-        offsets, starts, origin = place
-        steps = (
-            dimension.image,
-            dimension.samples,
-            dimension.slopes,
-            dimension.channels,
-            dimension.columns,
-        )
-        if placed:
-            slope = slope_of(arrays, dimension)
-            origin = [at + step * index for at, step in zip(origin, slope, strict=True)]
-        return (
-            [offset + index * step for offset, step in zip(offsets, steps, strict=True)],
-            [at + index * simd.load(dimension.coordinates + 8 * n) for n, at in enumerate(starts)],
-            origin,
-        )
-
-    @simd.step
-    def descend(arrays: Vector, job: Job, number: Vector, rest: Vector, place: Any) -> Any:
+    def moved(arrays: Vector, job: Job, place: Place, number: Vector, index: Vector) -> Place:
         dimension = read(Dimension, job.dimensions, number)
-        return rest / dimension.length, moved(
-            arrays, place, dimension, rest % dimension.length, placed
+        return Place(
+            place.image + index * dimension.image,
+            place.samples + index * dimension.samples,
+            place.slopes + index * dimension.slopes,
+            place.channel + index * dimension.channels,
+            place.column + index * dimension.columns,
+            [
+                cursor._replace(
+                    offset=cursor.offset + index * simd.load(dimension.coordinates + 8 * axis),
+                    origin=cursor.origin + matrix_entry(arrays, axis, dimension.column) * index,
+                )
+                for axis, cursor in enumerate(place.cursors)
+            ],
         )
 
     @simd.step
-    def divide(job: Job, task: Vector, end: Vector) -> Any:
-        """Give a task's place on the slower dimensions, and the range to do on the fastest."""
-        length = read(Dimension, job.dimensions).length
-        return task / length, task % length, simd.minimum(task % length + end - task, length)
+    def divide(job: Job, number: Vector, task: Vector) -> tuple[Vector, Vector, Vector]:
+        """Give a task's place on the slower dimensions, its index on this one, and its length."""
+        length = read(Dimension, job.dimensions, number).length
+        return task / length, task % length, length
 
     @simd.step
-    def advance(arrays: Vector, job: Job, place: Any, index: Vector) -> Any:
-        return moved(arrays, place, read(Dimension, job.dimensions), index, placed)
-
-    @simd.step
-    def open_block(arrays: Vector, job: Job, records: Vector, place: Any, opens: Vector) -> Block:
-        (image, samples, slopes, channel, first), _, _ = moved(
-            arrays, place, job.columns, place[0][-1], False
-        )
+    def open_block(arrays: Vector, job: Job, records: Vector, place: Place, opens: Vector) -> Block:
+        samples = place.samples + place.column * job.columns.samples
+        slopes = place.slopes + place.column * job.columns.slopes
         return Block(
-            argument(arrays, 1) + image * itemsizes[0],
-            argument(arrays, 2) + samples * itemsizes[1],
-            argument(arrays, 3) + slopes * locator.weight.itemsize,
+            argument(arrays, _IMAGE) + place.image * itemsize,
+            argument(arrays, _SAMPLES) + samples * itemsize,
+            argument(arrays, _SLOPES) + slopes * locator.weight.itemsize,
             records,
-            simd.minimum(job.columns.length - first, job.block),
-            simd.minimum(job.channels - channel, job.group),
-            job.image_limit - image,
+            simd.minimum(job.columns.length - place.column, job.block),
+            simd.minimum(job.channels - place.channel, job.group),
+            job.image_limit - place.image,
             opens,
         )
 
-    def read_coordinates(streams: Any, starts: Any, column: Vector, count: Vector) -> list[Vector]:
-        if reader.interleaved:
-            address, _, limit = streams[0]
-            offset = starts[0] - (rank - 1 - reader.arrays[0]) + column * rank
-            grid = Array(address, reader.dtypes[0], limit)
-            grid.moved(_AHEAD * rank).prefetch(offset, lanes * rank)
-            whole = [
-                grid.load(offset + part * lanes, lanes, count * rank - part * lanes)
-                for part in range(rank)
-            ]
-            joined = simd.shuffle(simd.concatenate(whole), range(rank * lanes))
-            return [simd.deinterleave(joined, rank)[rank - 1 - row] for row in reader.arrays]
-        return [
-            load_strided(Array(address, dtype, limit), start + column * step, step, lanes, count)
-            for (address, step, limit), start, dtype in zip(
-                streams, starts, reader.dtypes, strict=True
-            )
-        ]
-
     @simd.step
-    def locate(fixed: Any, place: Any, at: Vector, count: Vector, record: Vector) -> None:
-        (axes, streams, slope), ((*_, first), starts, origin) = fixed, place
-        column = first + at
-        lane = simd.arange(lanes, locator.position)
-        bases: list[Any] = [None] * rank
-        firsts = [at + step * column for step, at in zip(slope, origin, strict=True)]
-        if reads:
-            given = read_coordinates(streams, starts, column, count)
-            given = [coordinate.astype(locator.position) for coordinate in given]
-        elif locator.position == FLOAT64:
-            given = [lane * step + first for step, first in zip(slope, firsts, strict=True)]
-        else:  # float32 is enough for the way from the first point's pixel
-            wholes, fractions = zip(*map(locator.split, firsts), strict=True)
-            given = [
-                simd.math("fmuladd", lane, *each) for each in zip(slope, fractions, strict=True)
-            ]
-            bases = [simd.full(first, locator.position, lanes) for first in wholes]
-        if placed and reads:
-            bases = [simd.math("fmuladd", lane, *each) for each in zip(slope, firsts, strict=True)]
-        locator.save(record, locator.locate(axes, given, bases))
-
-    prefetch_step = simd.step(prefetch)
+    def locate(job: Job, axes: Any, place: Place, block: Block, at: Vector, record: Vector) -> None:
+        points = reader.read(locator, place.cursors, place.column + at, block.count - at)
+        locator.save(record, locator.locate(axes, *points))
+        prefetch(job, block, record)
 
     def sample(arrays: Any, scratch: Any, begin: Any, end: Any) -> None:
-        job, records, fixed = unpack(arrays, scratch)
-        task, end = begin * job.batch, end * job.batch
-        next_task = task
-        while task < end:
-            rest, index, stop = divide(job, task, end)
-            outer = first_place(arrays, job)
+        job, records, axes, start = unpack(arrays, scratch)
+        step = next_task = begin * job.batch
+        while step < end * job.batch:
+            rest, index, length = divide(job, 0, step)
+            outer = start
             for number in range(1, job.rank):
-                rest, outer = descend(arrays, job, number, rest, outer)
-            while index < stop:
-                place = advance(arrays, job, outer, index)
-                block = open_block(arrays, job, records, place, task == next_task)
-                next_task += job.batch * block.opens
-                task += 1
+                rest, along, _ = divide(job, number, rest)
+                outer = moved(arrays, job, outer, number, along)
+            while index < length and step < end * job.batch:
+                place = moved(arrays, job, outer, 0, index)
+                block = open_block(arrays, job, records, place, step == next_task)
                 record, at = records, 0
                 while at < block.count:
-                    locate(fixed, place, at, block.count - at, record)
-                    prefetch_step(job, block, record)
+                    locate(job, axes, place, block, at, record)
                     record += record_bytes
                     at += lanes
                 use_block(job, block)
+                next_task += job.batch * block.opens
+                step += 1
                 index += 1
 
     return sample

@@ -13,8 +13,9 @@ from ..._kernels.compiler import compile_kernel
 from ..._kernels.records import Tables, float_bits, heap_bytes
 from ..._kernels.runtime import Launch
 from ..._kernels.sampling import gradients, interpolate
+from ..._kernels.sampling.coordinates import Reader
 from ..._kernels.sampling.locate import TAPS, Axis, Locator
-from ..._kernels.sampling.walk import Dimension, Job, Reader
+from ..._kernels.sampling.walk import Dimension, Job
 from ..._kernels.simd import FLOAT32, FLOAT64, INT32, INT64
 from ..memory import dense_steps, extent
 from .traversal import Run, Traversal
