@@ -115,6 +115,8 @@ class Launch:
             workers, stride = min(_thread_limit, self._most_workers), self.scratch + _LINE
             if not self._trial:  # prange keeps to this limit anyway, so short jobs save asking
                 workers = min(workers, _numba_threads())
+            if workers == 1:
+                return False
             scratch = np.empty(workers * stride + _LINE, np.uint8) if self.scratch else _COUNTERS
             _driver()(self.kernel.address, arrays, scratch, stride, workers, self.tasks, self.chunk)
             return True

@@ -3,6 +3,7 @@
 A tile is the columns from `begin` to `end`, and `length` of their channels.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -25,11 +26,13 @@ def width_of(parts: Parts) -> int:
 
 def build(parts: Parts) -> Callable[..., None]:
     lanes, wide = simd.lanes_of(parts.reducer.accumulator), width_of(parts)
+    # A tiny window is too little work for one turn of a loop.
+    whole = lanes * (2 if math.prod(parts.unrolled[:3]) <= 4 and parts.reducer.parts == 1 else 1)
     fold_wide, fold_rest = parts.folder(wide, masked=False), parts.folder(lanes)
 
     @simd.step
     def write(job: Job, row: Row, window: Window, count: Vector, state: State) -> None:
-        parts.write(job, row, 0, count if state[0].lanes == lanes else None, state, window.divisor)
+        parts.write(job, row, 0, None if state[0].lanes == wide else count, state, window.divisor)
 
     @simd.step
     def at_channel(job: Job, row: Row, channel: Vector) -> Row:
@@ -52,15 +55,15 @@ def build(parts: Parts) -> Callable[..., None]:
 
     @simd.step
     def next_vector(job: Job, row: Row, left: Vector, channels: Vector) -> tuple[Row, Vector]:
-        last, back = left <= lanes, (channels - 1) & -lanes
-        along = lanes, lanes * job.inner_index_step, lanes
+        last, back = left <= whole, (channels - 1) & -whole
+        along = whole, whole * job.inner_index_step, whole
         onward = (
             job.columns.advance - back,
             job.columns.index_advance - back * job.inner_index_step,
             job.inner - back,
         )
         steps = [simd.where(last, a, b) for a, b in zip(onward, along, strict=True)]
-        return moved(row, *steps), simd.where(last, channels, left - lanes)
+        return moved(row, *steps), simd.where(last, channels, left - whole)
 
     def repeater(fold: Any) -> Any:
         # One loop over columns and channels, so that all the taps share one changing offset.
@@ -68,13 +71,13 @@ def build(parts: Parts) -> Callable[..., None]:
         def repeat_whole(job: Job, row: Row, place: tuple[Window, int], times: int) -> None:
             window, channels = place
             left = channels
-            for _ in range(times * ((channels + lanes - 1) // lanes)):
+            for _ in range(times * ((channels + whole - 1) // whole)):
                 write(job, row, window, left, fold(job, row, window.taps, left))
                 row, left = next_vector(job, row, left, channels)
 
         return repeat_whole
 
-    repeat = parts.dispatcher(lanes, True, repeater, repeat_any)
+    repeat = parts.dispatcher(whole, True, repeater, repeat_any)
 
     @inline
     def pool_row(job: Job, tile: Tile, row: Row) -> None:

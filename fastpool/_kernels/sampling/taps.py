@@ -122,7 +122,7 @@ class Taps:
                 self.patches and locator.patch_width
             ):  # a patch reaches further down and to the right
                 (step, offset) = rows[-1]
-                beyond = (PATCH_SHIFTS - 1) * steps[-1] + locator.lanes * channels
+                beyond = (PATCH_SHIFTS + 1) * steps[-1] + locator.lanes * channels
                 rows = [(step, offset), (step + beyond, offset)]
             for step, offset in rows:
                 image.moved(step).prefetch(offset)

@@ -14,7 +14,7 @@ from ..._window import Adaptive, Sliding, Taps, Transposed, Windows
 from ..description import Pooling
 from ..memory import dense_steps
 
-# From this size on, a sliding window that covers its axis is worth the global pooling loop.
+# From this size on, sliding windows that cover their axes are worth the global pooling loop.
 _GLOBAL_SIZE = 6
 
 
@@ -129,9 +129,10 @@ def collapse(
     pooling: Pooling, shape: Sequence[int], steps: Sequence[int], order: Sequence[int]
 ) -> View:
     index_steps = dense_steps(shape, pooling.indexed or ())
+    is_global = all(_covers(w) or w == unpooled(w.length) for w in pooling.windows.values())
     merged: list[Dimension] = []
     for axis in order:
-        windows = _simplest(pooling.windows.get(axis, unpooled(shape[axis])), pooling)
+        windows = _simplest(pooling.windows.get(axis, unpooled(shape[axis])), is_global)
         dimension = Dimension(windows, steps[axis], index_steps[axis])
         if windows == ABSENT.windows:
             continue
@@ -149,14 +150,22 @@ def _assign(dimensions: list[Dimension], inner: Dimension, counts: bool) -> View
     return View(dimensions[::-1], planes, rows, columns, inner, counts)
 
 
-def _simplest(windows: Windows, pooling: Pooling) -> Windows:
-    length = windows.length
-    if windows == Adaptive(length, length) and length > 1:
-        return unpooled(length)
-    if isinstance(windows, Sliding) and length >= _GLOBAL_SIZE:
-        covers = (windows.size, windows.dilation, windows.before) == (length, 1, 0)
-        return Adaptive(length, 1) if covers and windows.count == 1 else windows
-    return windows
+def _covers(windows: Windows) -> bool:
+    if not isinstance(windows, Sliding):
+        return windows.count == 1
+    whole = (windows.count, windows.size, windows.dilation, windows.before) == (
+        1,
+        windows.length,
+        1,
+        0,
+    )
+    return whole and windows.length >= _GLOBAL_SIZE
+
+
+def _simplest(windows: Windows, is_global: bool) -> Windows:
+    if windows == Adaptive(windows.length, windows.length) and windows.length > 1:
+        return unpooled(windows.length)
+    return Adaptive(windows.length, 1) if is_global and _covers(windows) else windows
 
 
 def _join(slow: Dimension, fast: Dimension) -> Dimension | None:
