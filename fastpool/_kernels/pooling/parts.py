@@ -10,7 +10,7 @@ from .. import simd
 from ..inlining import inline
 from ..simd import BOOL, Array, Operand, Vector
 from .reducers import Cells, Reducer, State
-from .walk import Job, Row, moved
+from .walk import Job, Row, moved, smaller
 
 
 class Unrolled(NamedTuple):
@@ -101,8 +101,11 @@ class Parts:
                     row.target + at, next(results), count, limits[1]
                 )
 
-    def folder(self, lanes: int, masked: bool = True) -> Any:
-        """Make ``fold(job, row, taps, count)``, which folds `taps` columns of a window."""
+    def folder(self, lanes: int, masked: bool = True, widens: bool = False) -> Any:
+        """Make ``fold(job, row, taps, count)``, which folds `taps` columns of a window.
+
+        If it `widens`, stretches of a row join a wider total, so that a long sum does not drift.
+        """
         start = self.starter(lanes)
 
         @simd.step
@@ -120,7 +123,26 @@ class Parts:
                         state = add_tap(job, row, (layer, line, column), count, state)
             return state
 
-        return fold
+        @simd.step
+        def add_stretch(state: State, *total: State) -> State:
+            state = self.reducer.widen(state)
+            return self.reducer.combine(state, total[0]) if total else state
+
+        narrow = simd.step(self.reducer.narrow)
+
+        @inline
+        def fold_widening(job: Job, row: Row, taps: int, count: int) -> State:
+            total = add_stretch(start())
+            for layer in range(row.layers):
+                for line in range(row.taps):
+                    for first in range(0, taps, 64):
+                        state = start()
+                        for column in range(first, smaller(first + 64, taps)):
+                            state = add_tap(job, row, (layer, line, column), count, state)
+                        total = add_stretch(state, total)
+            return narrow(total)
+
+        return fold_widening if widens else fold
 
     def starter(self, lanes: int) -> Any:
         @simd.step

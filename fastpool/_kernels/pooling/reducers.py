@@ -74,6 +74,10 @@ class Reducer:
         """Give a state that takes millions of combinations without drifting."""
         return tuple(v.astype(FLOAT64) if v.dtype == FLOAT32 else v for v in state)
 
+    def narrow(self, state: State) -> State:
+        """Undo `widen`."""
+        return tuple(a.astype(b.dtype) for a, b in zip(state, self.identity(1), strict=True))
+
     def finish(self, state: State, divisor: Vector, constants: Constants) -> State:
         """Give the values, then any indices, then any mask."""
         return state

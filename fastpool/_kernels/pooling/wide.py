@@ -58,8 +58,22 @@ def build(parts: Parts) -> Callable[..., None]:
         return read(Layout, job.layout)
 
     @simd.step
-    def keep_short(job: Job, row: Row, layout: Layout, taps: Vector, number: Vector) -> None:
-        save(node(job, number), fold_block(job, row, layout, (0, 0, 0), taps), size)
+    def fold_last(job: Job, row: Row, layout: Layout, whole: Vector, taps: Vector) -> State:
+        return fold_block(job, row, layout, (0, 0, whole), taps - whole)
+
+    @simd.step
+    def add_narrow(state: State, job: Job, row: Row, layout: Layout, tap: Vector) -> State:
+        return reducer.combine(fold_block(job, row, layout, (0, 0, tap), None), state)
+
+    @inline
+    def keep_short(job: Job, row: Row, layout: Layout, taps: int, number: int) -> None:
+        """Fold a single run of few blocks, which needs no wider total."""
+        tap, whole = 0, (taps - 1) & -(BLOCK * layout.group) if taps else 0
+        state = fold_last(job, row, layout, whole, taps)
+        while tap < whole:
+            state = add_narrow(state, job, row, layout, tap)
+            tap += BLOCK * layout.group
+        keep_total(job, state, number)
 
     @simd.step
     def start() -> State:
@@ -74,8 +88,7 @@ def build(parts: Parts) -> Callable[..., None]:
 
     @simd.step
     def keep_total(job: Job, total: State, number: Vector) -> None:
-        narrow = [a.astype(b.dtype) for a, b in zip(total, reducer.identity(lanes), strict=True)]
-        save(node(job, number), tuple(narrow), size)
+        save(node(job, number), reducer.narrow(total), size)
 
     @inline
     def keep_long(job: Job, row: Row, layout: Layout, taps: int, number: int) -> None:
@@ -113,6 +126,21 @@ def build(parts: Parts) -> Callable[..., None]:
         state = restore(node(job, root), reducer.identity(lanes), size)
         parts.write(job, row, at, count, state, divisors(job).load(at, lanes))
 
+    @simd.step
+    def keep_tiny(job: Job, row: Row, layout: Layout, taps: Vector, number: Vector) -> None:
+        keep_total(job, fold_last(job, row, layout, 0, taps), number)
+
+    def repeater(keep: Any) -> Any:
+        @inline
+        def repeat(job: Job, row: Row, layout: Layout, taps: int, begin: int, end: int) -> None:
+            for leaf in range(begin, end):
+                keep(job, row, layout, taps, leaf)
+                row = moved(row, job.columns.advance, job.columns.index_advance, 0)
+
+        return repeat
+
+    each_tiny, each_short, each_long = map(repeater, (keep_tiny, keep_short, keep_long))
+
     @inline
     def keep_leaves(job: Job, row: Row, layout: Layout, column: int, count: int) -> None:
         number = 0
@@ -120,14 +148,13 @@ def build(parts: Parts) -> Callable[..., None]:
             window = locate(job.columns, column + number)
             here = moved(row, window.offset, window.position, 0)
             end = smaller(number + window.alike, count)
-            if (row.layers * row.taps == 1) & (window.taps <= BLOCK * layout.group):
-                for leaf in range(number, end):
-                    keep_short(job, here, layout, window.taps, leaf)
-                    here = moved(here, job.columns.advance, job.columns.index_advance, 0)
+            one_run, block = row.layers * row.taps == 1, BLOCK * layout.group
+            if one_run and window.taps <= block:
+                each_tiny(job, here, layout, window.taps, number, end)
+            elif one_run and window.taps <= 32 * block:
+                each_short(job, here, layout, window.taps, number, end)
             else:
-                for leaf in range(number, end):
-                    keep_long(job, here, layout, window.taps, leaf)
-                    here = moved(here, job.columns.advance, job.columns.index_advance, 0)
+                each_long(job, here, layout, window.taps, number, end)
             while number < end:
                 set_divisors(job, number, window.divisor)
                 number += layout.group

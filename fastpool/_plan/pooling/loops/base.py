@@ -15,7 +15,7 @@ from ..view import View, nominal_taps
 
 TASKS = 64  # enough to balance any usual number of threads
 PREFETCH_BYTES = 4096  # far enough ahead to hide the latency of main memory
-_UNROLLED = 7  # the longest window side that gets code of its own
+UNROLLED = 7  # the longest window side that gets code of its own
 FLOAT32_TERMS = 128  # the longest run of additions that stays within 1e-5
 
 
@@ -65,8 +65,8 @@ class Loop:
         view = self.view
         if any(isinstance(d.windows, Adaptive) for d in (*view.outer, view.rows, view.columns)):
             return Unrolled()
-        rows, taps = nominal_taps(view.rows.windows), self.taps * (self.taps <= _UNROLLED)
-        if rows > _UNROLLED or view.window_rows > 9:
+        rows, taps = nominal_taps(view.rows.windows), self.taps * (self.taps <= UNROLLED)
+        if rows > UNROLLED or view.window_rows > 9:
             return Unrolled(taps=taps)
         return Unrolled(view.window_rows // rows, rows, taps, new_taps(view.rows.windows))
 

@@ -17,6 +17,9 @@ from .base import FLOAT32_TERMS, PREFETCH_BYTES, TASKS, Loop, Setup, new_taps
 
 
 class _Direct(Loop):
+    def has_long_sums(self) -> bool:
+        return False  # these widen their own totals
+
     def tiles(self, view: View, columns: Axis, multiple: int, block: int | None = None) -> Array:
         """Cut rows into tiles of columns, and of blocks of channels, until tasks are plenty."""
         count, inner = columns.length, view.channels
@@ -37,12 +40,6 @@ class _Direct(Loop):
 
 
 class Channels(_Direct):
-    def has_long_sums(self) -> bool:
-        # An adaptive window grows with the input, and that must not call for another kernel.
-        return (
-            isinstance(self.windows, Adaptive) or self.view.window_rows * self.taps > FLOAT32_TERMS
-        )
-
     def cycles(self) -> float:
         vectors = -(-self.view.channels // simd.lanes_of(self.accumulator))
         cycles = vectors * (self.view.window_rows * self.taps + 2) + 4
@@ -57,9 +54,12 @@ class Channels(_Direct):
         pixels = -(-PREFETCH_BYTES // (min(view.channels, block) * parts.source.itemsize))
         pixels = pixels if unrolled.rows == 0 else max(pixels * block // view.channels, 1)
         tiles = self.tiles(view, columns, 1, block)
+        # An adaptive window grows with the input, and that must not call for another kernel.
+        long = isinstance(self.windows, Adaptive) or view.window_rows * self.taps > FLOAT32_TERMS
+        widens = long and self.accumulator == simd.FLOAT32 and not self.reducer.idempotent
         return Setup(
             channels.build,
-            (parts,),
+            (parts, widens),
             view,
             view.axis(view.rows, tables),
             columns,
@@ -73,9 +73,6 @@ class Wide(_Direct):
     @property
     def group(self) -> int:
         return 1 << (simd.permute_lanes(self.accumulator) // self.view.channels).bit_length() >> 1
-
-    def has_long_sums(self) -> bool:
-        return False  # it widens its own totals
 
     def cycles(self) -> float:
         if self.group < 2 or self.windows.dilation > 1 or not self.view.contiguous:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,9 +16,10 @@ from ...._kernels.pooling.walk import Entry, Tile
 from ...._kernels.records import Tables
 from ...._window import Taps
 from ..view import ABSENT, Dimension
-from .base import PREFETCH_BYTES, TASKS, Loop, Setup
+from .base import PREFETCH_BYTES, TASKS, UNROLLED, Loop, Setup
 
 _BAND_BYTES = 12288  # of input: two bands fit the first-level cache
+_START = 2  # the cost of starting on a segment, in repeats of it
 _SHORT_ROW = 16  # segments
 _SMALL_PLANE = 256  # segments
 
@@ -31,9 +33,16 @@ class Permuted(Loop):
     def pixels(self) -> int:
         """Estimate the output pixels of one segment. 0 means that a window does not fit."""
         windows, span = self.windows, (self.taps - 1) * self.windows.dilation + 1
-        if span * self.view.channels >= 2 * self.lanes or not self.view.contiguous:
-            return 0
         room = 2 * self.lanes // self.view.channels
+        if (
+            min(span, max(windows.length, 1)) * self.view.channels >= 2 * self.lanes
+            or not self.view.contiguous
+        ):
+            return 0
+        if self.taps > UNROLLED and windows.length * self.view.channels < 2 * self.lanes:
+            return min(room, windows.count)
+        if span > room:
+            return 0
         return min(room, (room - span) * windows.period // max(windows.advance, 1) + 1)
 
     def cycles(self) -> float:
@@ -67,10 +76,13 @@ class Permuted(Loop):
         )
         group = min(2 * _BAND_BYTES // max(item_bytes, 1), items.windows.count)
         small = segments * rows.length * layers.windows.count <= _SMALL_PLANE
-        if small and group > rows.length / (
-            rows.length - rows.run_shifts + rows.run_shifts // band
-        ):
-            return self._across_items(setup, group, layers, items, taps, tables)
+        mean_band = rows.length / (rows.length - rows.run_shifts + rows.run_shifts // band)
+        if small and group > 1:
+            across = self._across_items(setup, group, layers, items, taps, tables)
+            tile = Tile(*across.tiles[0])
+            count = (tile.end - tile.begin) // permuted.SEGMENT_BYTES / layers.windows.count
+            if count * (1 + _START / group) < segments * rows.length * (1 + _START / mean_band):
+                return across
         if band == 1:
             return self._along_rows(setup, taps, tables)
         return self._in_bands(
@@ -102,26 +114,24 @@ class Permuted(Loop):
         tables: Tables,
     ) -> Setup:
         """Call each of the `items`, which are planes or volumes, one row with many segments."""
-        view, length = self.view, self.windows.count * self.view.channels
-        row, segments = self._segments(range(self.windows.count), taps, tables), []
-        lines = (
-            np.array(view.taps(d, np.arange(d.windows.count))).T.tolist()
-            for d in (layers, view.rows)
-        )
-        for number, (deep, high) in enumerate(itertools.product(*lines)):
+        view, segments, done = self.view, [], 0
+        depths = np.array(view.taps(layers, np.arange(layers.windows.count))).T.tolist()
+        for (first, depth, divisor), (row, count, band_segments) in itertools.product(
+            depths, list(self._flat_bands(taps, tables))
+        ):
             segments += [
                 segment._replace(
-                    source=segment.source + deep[0] * layers.step + high[0] * view.rows.step,
+                    source=segment.source + first * layers.step + row * view.rows.step,
                     position=segment.position
-                    + deep[0] * layers.index_step
-                    + high[0] * view.rows.index_step,
-                    target=segment.target + number * length,
-                    layers=segment.layers if layers is ABSENT else deep[1],
-                    rows=high[1],
-                    divisor=deep[2] * high[2],
+                    + first * layers.index_step
+                    + row * view.rows.index_step,
+                    target=segment.target + done * view.channels,
+                    layers=segment.layers if layers is ABSENT else depth,
+                    divisor=segment.divisor * divisor,
                 )
-                for segment in row
+                for segment in band_segments
             ]
+            done += count
         # To the walk, each item has one window, as deep and as high as any of the true ones.
         outer = view.outer if layers is ABSENT else [layers.first_window()]
         rows = view.axis(items, tables)._replace(
@@ -129,11 +139,35 @@ class Permuted(Loop):
             tap_step=setup.rows.tap_step,
             tap_index_step=setup.rows.tap_index_step,
         )
-        columns = setup.columns._replace(length=len(segments) // len(row) * self.windows.count)
+        columns = setup.columns._replace(length=done)
         setup = setup._replace(
             view=view._replace(outer=outer, planes=ABSENT, rows=items), rows=rows, columns=columns
         )
         return self._in_bands(setup, band, segments, tables)
+
+    def _flat_bands(self, most: int, tables: Tables) -> Iterator[tuple[int, int, list[Segment]]]:
+        """Cut a plane up, taking like rows as one long row where they follow on in memory.
+
+        Give each band's first input row, its number of output pixels, and its segments.
+        """
+        view, length, start = self.view, self.windows.length, 0
+        follows = (view.rows.step, view.rows.index_step) == (
+            length * view.channels,
+            length * view.columns.index_step,
+        )
+        first, taps, divisor = view.taps(view.rows, np.arange(view.rows.windows.count))
+        alike = (np.diff(first) > 0) & (np.diff(taps) == 0) & (np.diff(divisor) == 0) & follows
+        across = view.taps(view.columns, np.arange(self.windows.count))
+        for stop in [*np.flatnonzero(~alike) + 1, len(first)]:
+            firsts = (first[start:stop, None] - first[start]) * length + across.first
+            windows = Taps(firsts.ravel(), *(np.tile(field, stop - start) for field in across[1:]))
+            shape = {"rows": int(taps[start]), "divisor": int(divisor[start])}
+            yield (
+                int(first[start]),
+                firsts.size,
+                [s._replace(**shape) for s in self._cut_up(windows, most, tables)],
+            )
+            start = stop
 
     def _in_bands(self, setup: Setup, band: int, segments: list[Segment], tables: Tables) -> Setup:
         """Have each segment repeat down a band of the setup's rows."""
@@ -159,7 +193,7 @@ class Permuted(Loop):
         """
         (first, taps, _), inner, room = windows, self.view.channels, 2 * self.lanes
         numbers, ends = np.arange(len(first)), first + (taps - 1) * self.windows.dilation + 1
-        lows = _suffix_minima(np.where(taps > 0, first, self.windows.length))
+        lows = _suffix_minima(np.where(taps > 0, first, 2**62))
         highs = np.maximum.accumulate(np.where(taps > 0, ends, 0))
         next_short = _suffix_minima(np.where(taps < most, numbers, len(first)))
         roomy, tight = (highs.searchsorted(lows + n // inner, "right") for n in (room, room - 1))
@@ -194,8 +228,11 @@ class Permuted(Loop):
         return tables.add(np.frombuffer(b"".join(distinct), np.uint8)) + kinds * patterns[0].nbytes
 
     def _segments(self, outputs: range, most: int, tables: Tables) -> list[Segment]:
+        windows = self.view.taps(self.view.columns, np.arange(outputs.start, outputs.stop))
+        return self._cut_up(windows, most, tables)
+
+    def _cut_up(self, windows: Taps, most: int, tables: Tables) -> list[Segment]:
         view, inner = self.view, self.view.channels
-        windows = view.taps(view.columns, np.arange(outputs.start, outputs.stop))
         bounds, origins, spans = self._cut(windows, most)
         places = origins * inner, origins * view.columns.index_step, bounds[:-1] * inner
         shapes = (
