@@ -53,7 +53,7 @@ class Overlapping(Loop):
             down = 2 * down // self.height * view.rows.windows.advance + 4
         vectors = windows.stride * view.channels / simd.lanes_of(self.accumulator)
         picking = view.channels if windows.stride > 1 else 0
-        each_row = 100 / windows.count  # this alone depends on the shape: short rows are better off
+        each_row = 150 / windows.count  # this alone depends on the shape: short rows are better off
         return 1.5 * vectors * (down + _widenings(windows.size, True)[0] + 4) + picking + each_row
 
     def setup(self, parts: Parts, tables: Tables) -> Setup:

@@ -46,8 +46,12 @@ class Permuted(Loop):
         return min(room, (room - span) * windows.period // max(windows.advance, 1) + 1)
 
     def cycles(self) -> float:
-        across = -(-self.pixels * self.view.channels // self.lanes) * (1.2 * self.taps + 2)
-        return (2 * self.view.window_rows + 2 + across) / self.pixels if self.pixels else math.inf
+        if not self.pixels:
+            return math.inf
+        unrolled, vectors = self.unrolled(), -(-self.pixels * self.view.channels // self.lanes)
+        down = self.view.window_rows * (2 if unrolled.rows else 4)
+        across = vectors * (self.taps * (1.2 if unrolled.taps else 2.5) + 2)
+        return (down + across + 2) / self.pixels
 
     def setup(self, parts: Parts, tables: Tables) -> Setup:
         view, windows, itemsize = self.view, self.windows, parts.source.itemsize
