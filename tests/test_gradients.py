@@ -179,3 +179,8 @@ def test_refusals(name, arguments):
         gradient(np.zeros(5), x, *arguments)
     with pytest.raises(TypeError, match="x has dtype int64, but only floats"):
         gradient(np.zeros(5), x.astype("i8"), *arguments)
+
+
+def test_windows_of_padding_alone_pass_nothing_to_a_lone_cell():
+    got = fp.grad.sum_pool([1.0, 2.0, 4.0, 8.0], [0.0], 2, stride=1, padding=2)
+    assert_array_equal(got, [6])

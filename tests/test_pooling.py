@@ -9,7 +9,7 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from strategies import adaptive_cases, channels_last, random_array, seeds, sliding_cases
+from strategies import Case, adaptive_cases, channels_last, random_array, seeds, sliding_cases
 
 import fastpool as fp
 
@@ -269,3 +269,20 @@ def test_deep_windows(count_padding):
     assert_close(got, reference.pool(x, windows, reference.mean(count_padding)), x.dtype)
     got = fp.min_pool(x, size, stride=1, padding=padding, out=got)
     assert_array_equal(got, reference.pool(x, windows, reference.extreme(False)))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i8"])
+def test_an_integer_average_short_of_min_count_is_zero(dtype):
+    got = fp.avg_pool(np.full(11, 7, dtype), 8, ceil_mode=True, min_count=4, dtype=dtype)
+    assert_array_equal(got, np.array([7, 0], dtype), strict=True)
+
+
+@pytest.mark.parametrize("shape", [(70, 13, 19), (90, 8, 8), (40, 5, 6, 7), (30, 35, 35)])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_many_small_planes(shape, stride):
+    x, size = random_array(0, shape, "f4", special=True), (3,) * (len(shape) - 1)
+    windows = {a: reference.sliding(n, 3, stride, 1, 1) for a, n in enumerate(shape) if a}
+    case = Case(shape, None, size, {"stride": stride, "padding": 1}, windows)
+    check_extreme(case, x, indices=True)
+    got = fp.avg_pool(x, size, **case.attributes)
+    assert_close(got, reference.pool(x, windows, reference.mean()), x.dtype)

@@ -32,8 +32,9 @@ _SHORT_JOB = 3e-5
 _CHUNK_TIME = 1e-6  # of the shortest chunk
 _LONGEST_CHUNK = 128  # in shortest ones
 _LINE = 128  # bytes between threads' data, so that they never share a cache line
+_MOST_THREADS = numba.config.NUMBA_NUM_THREADS  # fixed here, though Numba may read it anew
 # All the scratch that most jobs need. Only the one shared call at a time writes to it.
-_COUNTERS = np.empty((numba.config.NUMBA_NUM_THREADS + 1) * _LINE, np.uint8)
+_COUNTERS = np.empty((_MOST_THREADS + 1) * _LINE, np.uint8)
 
 _launching = threading.RLock()
 _last_call = -math.inf
@@ -43,10 +44,10 @@ _thread_limit = sys.maxsize
 class _Trial:
     """Finds out whether sharing a short job pays, by timing a few calls each way now and then.
 
-    Handing work to another core takes from 2 to 10 us, by how far away that core is at the time.
+    Handing work to another core takes from 3 to 9 us, by how far away that core is at the time.
     """
 
-    SHARED, ALONE, ROUND = 12, 4, 1024  # calls
+    SHARED, ALONE, ROUND = 32, 4, 1024  # calls
 
     def __init__(self) -> None:
         self.calls, self.shares, self.best = 0, True, [math.inf, math.inf]
@@ -78,7 +79,7 @@ class Launch:
         self.chunk = max(grain, math.ceil(tasks * min(_CHUNK_TIME / seconds, 1 / 8)))
         self.shareable = tasks > self.chunk and seconds >= _WORTH_SHARING["tbb"][0]
         self._trial = _Trial() if seconds < _SHORT_JOB else None
-        self._most_workers = min(math.ceil(seconds / 2.5e-6), numba.config.NUMBA_NUM_THREADS)
+        self._most_workers = min(math.ceil(seconds / 2.5e-6), _MOST_THREADS)
         if kernel.fresh:
             prepare_threads()  # now, so that a later and larger call compiles nothing
 

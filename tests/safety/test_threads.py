@@ -273,3 +273,15 @@ def test_process_on_one_core_exits():
 
 def test_jit_may_be_disabled(tmp_path):
     assert run(went_parallel, NUMBA_DISABLE_JIT=1, NUMBA_CACHE_DIR=tmp_path) == shares()
+
+
+@pytest.mark.parametrize(("shared", "alone"), [(1.0, 2.0), (2.0, 1.0)])
+def test_a_short_job_settles_on_the_quicker_way(shared, alone):
+    from fastpool._kernels.runtime import _Trial
+
+    trial, ways = _Trial(), []
+    for _ in range(3 * _Trial.ROUND):
+        ways.append(trial.shares)
+        trial.record(shared if trial.shares else alone)
+    tried = _Trial.ALONE if shared < alone else _Trial.SHARED
+    assert ways.count(shared > alone) == 3 * tried

@@ -122,7 +122,10 @@ class LongSum(Reducer):
     def finish(self, state: State, divisor: Vector, constants: Constants) -> State:
         high, low = state
         if self.rounding != "none":
-            high, low = self._divide(high, low, divisor.astype(INT64))
+            too_few = (divisor < constants.min_count) & (constants.min_count > 1)
+            high, low = (
+                where(too_few, 0, half) for half in self._divide(high, low, divisor.astype(INT64))
+            )
         return (simd.join_halves(high, low, np.dtype("i8" if self.signed else "u8")),)
 
     def _divide(self, high: Vector, low: Vector, count: Vector) -> State:

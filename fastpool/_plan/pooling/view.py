@@ -152,7 +152,7 @@ def _assign(dimensions: list[Dimension], inner: Dimension, counts: bool) -> View
 
 def _covers(windows: Windows) -> bool:
     if not isinstance(windows, Sliding):
-        return windows.count == 1
+        return windows == Adaptive(windows.length, 1)
     whole = (windows.count, windows.size, windows.dilation, windows.before) == (
         1,
         windows.length,
