@@ -183,11 +183,7 @@ class Builder:
             [level for owner, level in levels if owner == kind] for kind in (False, True)
         )
         if blocks > 1 or not levels:
-            # A matrix may turn rows into columns. Going down strips keeps their cells in the cache.
-            strips = Run(blocks, 0, 0, (0,) * rank)
-            points.insert(
-                self.sampling.source == "affine", self._dimension(strips, 0, columns=block)
-            )
+            points.insert(0, self._dimension(Run(blocks, 0, 0, (0,) * rank), 0, columns=block))
         dimensions = [
             *points,
             *([self._dimension(grouped, 0, group)] if groups > 1 else []),
