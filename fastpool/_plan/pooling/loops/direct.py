@@ -79,7 +79,8 @@ class Wide(_Direct):
             return math.inf
         if isinstance(self.windows, Adaptive) and self.windows.count == 1:
             return 0  # whatever the length, so that global pooling has one kernel
-        return self.view.window_rows * -(-self.taps // (wide.BLOCK * self.group)) * 5 + 8
+        rows, blocks = self.view.window_rows, -(-self.taps // (wide.BLOCK * self.group))
+        return rows * blocks * (5 if rows == 1 else 10) + 8  # several rows take the widening loop
 
     def setup(self, parts: Parts, tables: Tables) -> Setup:
         view, group, lanes = self.view, self.group, simd.permute_lanes(self.accumulator)
