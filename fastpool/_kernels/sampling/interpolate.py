@@ -23,10 +23,6 @@ class Interpolator:
     truncate: bool  # integers round toward zero
 
     @property
-    def record_bytes(self) -> int:
-        return self.locator.record_bytes
-
-    @property
     def long(self) -> bool:
         """64-bit integers are blended in two halves, each of which a float holds exactly."""
         return self.image.kind in "iu" and self.image.itemsize == 8

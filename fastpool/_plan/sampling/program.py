@@ -40,6 +40,8 @@ class Builder:
         self.channels = traversal.channels
         self.tables, self.taps = Tables(), TAPS[self.sampling.mode]
         self.axes = sorted(self.sampling.axes, key=self.image.order.index)
+        self.lengths = [self.image.shape[axis] for axis in self.axes]
+        self.steps = [self.image.steps[axis] for axis in self.axes]
         self.numbers = tuple(map(self.sampling.axes.index, self.axes))
         self.coordinates = [traversal.coordinates[n] for n in self.numbers if traversal.coordinates]
         # Lanes hold channels if many lie side by side, and otherwise points.
@@ -91,7 +93,7 @@ class Builder:
     def _locator(self, weight: np.dtype, together: int = 1) -> Locator:
         """`together` channels are gathered at once."""
         sampling, gathers = self.sampling, self.by_points
-        lengths, steps = ([each[axis] for axis in self.axes] for each in self.image[:2])
+        lengths, steps = self.lengths, self.steps
         short = max(lengths) <= 2**21  # so that float32 holds twice a length exactly
         floats = {_float_for(coordinate.stream.dtype) for coordinate in self.coordinates}
         if (
@@ -124,7 +126,7 @@ class Builder:
 
     def _plane_size(self) -> int:
         """Count the elements under the sampled axes, or give 0 if others lie among them."""
-        lengths, steps = ([each[axis] for axis in self.axes] for each in self.image[:2])
+        lengths, steps = self.lengths, self.steps
         size = math.prod(lengths) * (self.channels.length if self.side_by_side else 1)
         gapless = extent(lengths, steps) + (self.channels.length - 1) * self.side_by_side == size
         return size if gapless and min(steps) >= 0 else 0
