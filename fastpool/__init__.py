@@ -3,7 +3,7 @@
 from . import grad
 from ._affine_grid import affine_grid
 from ._blocks import block_reduce
-from ._kernels.runtime import get_num_threads, set_num_threads
+from ._kernels.threads import get_num_threads, set_num_threads
 from ._pooling import (
     adaptive_avg_pool,
     adaptive_max_pool,
@@ -12,13 +12,13 @@ from ._pooling import (
     global_max_pool,
     lp_pool,
     max_pool,
-    max_unpool,
     min_pool,
     mode_pool,
     pool_shape,
     sum_pool,
 )
 from ._sampling import grid_sample, sample, warp, warp_affine
+from ._unpooling import max_unpool
 
 __all__ = [
     "adaptive_avg_pool",

@@ -32,7 +32,7 @@ from ._arguments import (
 )
 from ._dispatch import Pooler, Sampler
 from ._plan.description import Operation, Pooling
-from ._pooling import as_exponent, unpool
+from ._pooling import as_exponent
 from ._translation import (
     BASIC_MODES,
     OutputSize,
@@ -47,6 +47,7 @@ from ._translation import (
     spatial_padding,
     unpooled_sizes,
 )
+from ._unpooling import unpool
 from ._window import (
     Fractional,
     Names,

@@ -31,7 +31,7 @@ from ._arguments import (
 from ._dispatch import Sampler
 from ._fractional import fractional_max_pool
 from ._plan.description import Pooling
-from ._pooling import as_exponent, unpool
+from ._pooling import as_exponent
 from ._translation import (
     BASIC_MODES,
     OutputSize,
@@ -44,6 +44,7 @@ from ._translation import (
     unpooled_sizes,
     unwrapped,
 )
+from ._unpooling import unpool
 from ._window import Adaptive, Counting, Names, Sliding, adaptive_windows, sliding_windows
 
 __all__ = [

@@ -20,9 +20,10 @@ from .._arguments import (
 )
 from .._dispatch import Pooler, Sampler
 from .._plan.description import Operation, Pooling, Sampling
-from .._pooling import as_exponent, unpool
+from .._pooling import as_exponent
 from .._sampling import describe_grid
 from .._translation import check_filled, check_grid_rank, image_grid, reshapable
+from .._unpooling import unpool
 from .._window import Names, Windows, adaptive_windows, sliding_windows, unpooled_length
 from .shapes import Unknown, common, may_equal, product, with_lengths
 

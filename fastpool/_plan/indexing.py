@@ -8,7 +8,8 @@ from .._arguments import Array, Shape
 from .._kernels import indexing
 from .._kernels.compiler import compile_kernel
 from .._kernels.records import pack
-from .._kernels.runtime import Launch, get_num_threads
+from .._kernels.runtime import Launch
+from .._kernels.threads import get_num_threads
 from .memory import allocator, dense, memory_order
 
 _WORTH_CUTTING = 2**18  # bytes

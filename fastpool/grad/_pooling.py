@@ -8,6 +8,7 @@ from .. import _pooling as forward
 from .._arguments import Array, Padding, PerAxis, as_array, check_dtype, errors_of
 from .._plan.indexing import move
 from .._plan.memory import dense, memory_order
+from .._unpooling import check_unpooling, unpooled_sizes
 from ._checks import as_floats, as_upstream
 from ._transpose import pull_back
 
@@ -165,8 +166,8 @@ def max_unpool(
     """Give the gradient of `fastpool.max_unpool`. As in torch, each of equal indices gets it."""
     with errors_of("grad.max_unpool"):
         values, indices = as_floats("values", values), as_array("indices", indices)
-        sizes = forward.unpooled_sizes(values.ndim, output_size, axis)
-        upstream = as_upstream(grad_output, forward.check_unpooling(values, indices, sizes))
+        sizes = unpooled_sizes(values.ndim, output_size, axis)
+        upstream = as_upstream(grad_output, check_unpooling(values, indices, sizes))
     taken = move("take", upstream, indices, tuple(sorted(sizes)), values.shape)
     return dense(
         taken, memory_order(values.shape, values.strides), check_dtype("values", values.dtype)
