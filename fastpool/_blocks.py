@@ -88,13 +88,15 @@ def block_reduce(
     # A sequence is a value for each side of each axis, which only `np.pad` knows.
     if reduction and _has_kernels(source.dtype) and not is_sequence(cval):
         if func_kwargs is None:
-            return _BLOCKS.run(source, block_size, reduction, cval, None)
+            return _BLOCKS.run(source, (block_size, reduction, cval, None))
         dtype = _lone_dtype(func_kwargs)
         if func_kwargs == {} or (reduction[0] in ("sum", "mean") and dtype in ("f4", "f8")):
-            return _BLOCKS.run(source, block_size, reduction, cval, dtype)
+            return _BLOCKS.run(source, (block_size, reduction, cval, dtype))
         if reduction[0] == "sum" and source.dtype.kind in "biu" and dtype and dtype[0] in "iu":
             # NumPy's sum wraps at every step, which comes to the same as wrapping once.
-            return _BLOCKS.run(source, block_size, reduction, cval, None).astype(dtype, copy=False)
+            return _BLOCKS.run(source, (block_size, reduction, cval, None)).astype(
+                dtype, copy=False
+            )
     with errors_of("block_reduce"):
         return _reduce_with_callable(source, block_size, func, cval, func_kwargs)
 

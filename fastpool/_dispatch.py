@@ -6,17 +6,28 @@ with plain attributes takes a shortcut: one look-up, which gives the function th
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from marshal import dumps
 from typing import Any
 
 from numpy import ndarray
 
 from ._arguments import Array, as_array, check_dtype, errors_of, is_lazy, is_masked
+from ._kernels import keys
 from ._plan.cache import fingerprint, is_plain, plans, remember
 from ._plan.description import Pooling, Sampling
 from ._plan.pooling import PoolingPlan
 from ._plan.sampling import SamplingPlan
+
+Shortcuts = dict[bytes, Callable[..., Any]]
+
+
+def _add_shortcut(
+    shortcuts: Shortcuts, plan: PoolingPlan | SamplingPlan, attributes: Any, arrays: Any
+) -> None:
+    if is_plain(attributes) and not plan.empty:  # an empty result must compile nothing
+        keys.prepare()
+        remember(keys.call_key(dumps(attributes, 2), arrays), plan.shortcut(), shortcuts)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -26,14 +37,13 @@ class Pooler:
     name: str
     describe: Callable[..., Pooling]
     input_name: str = "x"
+    shortcuts: Shortcuts = field(default_factory=dict, init=False, repr=False)
 
-    def run(self, x: Any, *attributes: Any, out: Array | None = None) -> Any:
+    def run(self, x: Any, attributes: tuple[Any, ...], out: Array | None = None) -> Any:
         """Give the values, or (values, indices)."""
-        key = None
-        if type(x) is ndarray and out is None:
+        if plain := type(x) is ndarray and out is None:
             try:
-                key = self, x.shape, x.strides, x.dtype, dumps(attributes, 2)
-                shortcut = plans[key]
+                shortcut = self.shortcuts[keys.call_key(dumps(attributes, 2), (x,))]
             except (KeyError, ValueError):
                 pass
             else:
@@ -45,9 +55,10 @@ class Pooler:
                 return pool_lazily(self, x, attributes, out)
             x = as_array(self.input_name, x, allow_masked=True)
             plan = self.plan(x, attributes)
-            if key and is_plain(attributes):
-                return remember(key, plan.shortcut())(x)
-            return plan.run(x, out)
+            result = plan.run(x, out)
+        if plain:
+            _add_shortcut(self.shortcuts, plan, attributes, (x,))
+        return result
 
     def plan(self, x: Array, attributes: tuple[Any, ...]) -> PoolingPlan:
         masked = is_masked(x)
@@ -65,23 +76,15 @@ class Sampler:
     name: str
     describe: Callable[..., Sampling]
     input_names: tuple[str, str] = ("x", "grid")
+    shortcuts: Shortcuts = field(default_factory=dict, init=False, repr=False)
 
-    def run(self, x: Any, grid: Any, *attributes: Any, out: Array | None = None) -> Array:
+    def run(
+        self, x: Any, grid: Any, attributes: tuple[Any, ...], out: Array | None = None
+    ) -> Array:
         """Sample at one grid."""
-        key = None
-        if type(x) is type(grid) is ndarray and out is None:
+        if plain := type(x) is type(grid) is ndarray and out is None:
             try:
-                key = (
-                    self,
-                    x.shape,
-                    x.strides,
-                    x.dtype,
-                    grid.shape,
-                    grid.strides,
-                    grid.dtype,
-                    dumps(attributes, 2),
-                )
-                shortcut = plans[key]
+                shortcut = self.shortcuts[keys.call_key(dumps(attributes, 2), (x, grid))]
             except (KeyError, ValueError):
                 pass
             else:
@@ -89,9 +92,10 @@ class Sampler:
         with errors_of(self.name):
             x, grid = map(as_array, self.input_names, (x, grid))
             plan = self.plan(x, [grid], attributes)
-            if key and is_plain(attributes):
-                return remember(key, plan.shortcut())(x, grid)
-            return plan.run(x, [grid], out)
+            result = plan.run(x, [grid], out)
+        if plain:
+            _add_shortcut(self.shortcuts, plan, attributes, (x, grid))
+        return result
 
     def plan(
         self, x: Array, coordinates: Sequence[Array], attributes: tuple[Any, ...]
@@ -107,5 +111,5 @@ class Sampler:
         return plan
 
 
-# Runs a description that is already made: ``run_pooling(x, pooling)``.
+# Runs a description that is already made: ``run_pooling(x, (pooling,))``.
 run_pooling = Pooler("fastpool", lambda shape, dtype, pooling: pooling).run

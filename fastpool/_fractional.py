@@ -37,5 +37,5 @@ def fractional_max_pool(
             return np.ma.MaskedArray(pick(np.asarray(every)), pick(np.ma.getmaskarray(every)))
         return move("take", every, places, axes, places.shape)
 
-    pooled = _EVERY_WINDOW.run(x, axes, sizes, indexed)
+    pooled = _EVERY_WINDOW.run(x, (axes, sizes, indexed))
     return tuple(map(pick, pooled)) if indexed else pick(pooled)

@@ -84,7 +84,7 @@ def pool_lazily(pooler: Pooler, x: Any, attributes: tuple[Any, ...], out: Array 
 
 
 def _pool_chunk(pooling: Pooling, cells: Array, windows: Mapping[int, Windows]) -> Any:
-    return run_pooling(cells, replace(pooling, windows=windows))
+    return run_pooling(cells, (replace(pooling, windows=windows),))
 
 
 def _pool_chunk_with_indices(

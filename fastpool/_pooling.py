@@ -204,7 +204,7 @@ def max_pool(
     (array([5, 5, 5, 2]), array([1, 1, 1, 2]))
     """
     window = size, stride, padding, dilation, ceil_mode, axis
-    return MAX.run(x, window, skipna, return_indices, out=out)
+    return MAX.run(x, (window, skipna, return_indices), out)
 
 
 @_documents_windows
@@ -242,7 +242,7 @@ def min_pool(
     array([3., 1.])
     """
     window = size, stride, padding, dilation, ceil_mode, axis
-    return MIN.run(x, window, skipna, return_indices, out=out)
+    return MIN.run(x, (window, skipna, return_indices), out)
 
 
 @_documents_windows
@@ -287,7 +287,7 @@ def avg_pool(
     array([252,   2], dtype=uint8)
     """
     window = size, stride, padding, dilation, ceil_mode, axis
-    return AVERAGE.run(x, window, skipna, count_padding, min_count, dtype, out=out)
+    return AVERAGE.run(x, (window, skipna, count_padding, min_count, dtype), out)
 
 
 @_documents_windows
@@ -324,7 +324,7 @@ def sum_pool(
     array([6, 9])
     """
     window = size, stride, padding, dilation, ceil_mode, axis
-    return SUM.run(x, window, skipna, dtype, out=out)
+    return SUM.run(x, (window, skipna, dtype), out)
 
 
 @_documents_windows
@@ -360,7 +360,7 @@ def lp_pool(
     array([ 5., 13.])
     """
     window = size, stride, padding, dilation, ceil_mode, axis
-    return NORM.run(x, window, skipna, p, out=out)
+    return NORM.run(x, (window, skipna, p), out)
 
 
 @_documents_windows
@@ -393,7 +393,7 @@ def mode_pool(
     array([[7, 1]])
     """
     window = size, stride, padding, dilation, ceil_mode, axis
-    return MODE.run(x, window, skipna, False, out=out)
+    return MODE.run(x, (window, skipna, False), out)
 
 
 def adaptive_avg_pool(
@@ -418,7 +418,7 @@ def adaptive_avg_pool(
     >>> adaptive_avg_pool([1, 2, 3, 4, 5], 2)
     array([2., 4.])
     """
-    return ADAPTIVE_AVERAGE.run(x, output_size, axis, False)
+    return ADAPTIVE_AVERAGE.run(x, (output_size, axis, False))
 
 
 def adaptive_max_pool(
@@ -435,7 +435,7 @@ def adaptive_max_pool(
     >>> adaptive_max_pool([1, 2, 3, 4, 5], 2)
     array([3, 5])
     """
-    return ADAPTIVE_MAX.run(x, output_size, axis, return_indices)
+    return ADAPTIVE_MAX.run(x, (output_size, axis, return_indices))
 
 
 def global_avg_pool(x: ArrayLike, *, axis: PerAxis | None = None) -> Any:
@@ -453,7 +453,7 @@ def global_avg_pool(x: ArrayLike, *, axis: PerAxis | None = None) -> Any:
     >>> global_avg_pool(np.ones((2, 3, 7, 7))).shape
     (2, 3, 1, 1)
     """
-    return GLOBAL_AVERAGE.run(x, axis, False)
+    return GLOBAL_AVERAGE.run(x, (axis, False))
 
 
 def global_max_pool(
@@ -467,7 +467,7 @@ def global_max_pool(
     array([[5],
            [4]])
     """
-    return GLOBAL_MAX.run(x, axis, return_indices)
+    return GLOBAL_MAX.run(x, (axis, return_indices))
 
 
 def pool_shape(

@@ -288,7 +288,7 @@ def grid_sample(
     >>> grid_sample([[[[0.0, 2.0], [4.0, 6.0]]]], [[[[0, 0], [1, -1]]]], align_corners=True)
     array([[[[3., 2.]]]])
     """
-    return GRID.run(x, grid, mode, padding_mode, align_corners, channel_axis, out=out)
+    return GRID.run(x, grid, (mode, padding_mode, align_corners, channel_axis), out)
 
 
 def _at_arrays(

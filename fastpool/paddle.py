@@ -296,7 +296,7 @@ def max_pool1d(
     >>> max_pool1d([[[1, 5, 2, 0]]], 2, return_mask=True)
     (array([[[5, 2]]]), array([[[1, 2]]], dtype=int32))
     """
-    return _MAX1.run(x, (kernel_size, stride, padding, ceil_mode, "NCL"), return_mask)
+    return _MAX1.run(x, ((kernel_size, stride, padding, ceil_mode, "NCL"), return_mask))
 
 
 def max_pool2d(
@@ -310,7 +310,7 @@ def max_pool2d(
     name: str | None = None,
 ) -> Any:
     """Take the largest value in each window of a batch of images."""
-    return _MAX2.run(x, (kernel_size, stride, padding, ceil_mode, data_format), return_mask)
+    return _MAX2.run(x, ((kernel_size, stride, padding, ceil_mode, data_format), return_mask))
 
 
 def max_pool3d(
@@ -324,7 +324,7 @@ def max_pool3d(
     name: str | None = None,
 ) -> Any:
     """Take the largest value in each window of a batch of volumes."""
-    return _MAX3.run(x, (kernel_size, stride, padding, ceil_mode, data_format), return_mask)
+    return _MAX3.run(x, ((kernel_size, stride, padding, ceil_mode, data_format), return_mask))
 
 
 def avg_pool1d(
@@ -343,7 +343,7 @@ def avg_pool1d(
     >>> avg_pool1d([[[2.0, 4.0, 6.0]]], 2, padding=1)
     array([[[2., 5.]]])
     """
-    return _AVERAGE1.run(x, (kernel_size, stride, padding, ceil_mode, "NCL"), exclusive, None)
+    return _AVERAGE1.run(x, ((kernel_size, stride, padding, ceil_mode, "NCL"), exclusive, None))
 
 
 def avg_pool2d(
@@ -362,7 +362,7 @@ def avg_pool2d(
     As in Paddle, `divisor_override` gives ``average * prod(kernel_size) / divisor_override``.
     """
     window = kernel_size, stride, padding, ceil_mode, data_format
-    return _AVERAGE2.run(x, window, exclusive, divisor_override)
+    return _AVERAGE2.run(x, (window, exclusive, divisor_override))
 
 
 def avg_pool3d(
@@ -378,7 +378,7 @@ def avg_pool3d(
 ) -> Any:
     """Average each window of a batch of volumes."""
     window = kernel_size, stride, padding, ceil_mode, data_format
-    return _AVERAGE3.run(x, window, exclusive, divisor_override)
+    return _AVERAGE3.run(x, (window, exclusive, divisor_override))
 
 
 @_aliases(input="x")
@@ -393,7 +393,7 @@ def lp_pool1d(
     name: str | None = None,
 ) -> Any:
     """Take ``sum(x ** p) ** (1 / p)`` over each window of a batch of signals, keeping signs."""
-    return _NORM1.run(x, (kernel_size, stride, padding, ceil_mode, data_format), norm_type)
+    return _NORM1.run(x, ((kernel_size, stride, padding, ceil_mode, data_format), norm_type))
 
 
 @_aliases(input="x")
@@ -408,7 +408,7 @@ def lp_pool2d(
     name: str | None = None,
 ) -> Any:
     """Take ``sum(x ** p) ** (1 / p)`` over each window of a batch of images, keeping signs."""
-    return _NORM2.run(x, (kernel_size, stride, padding, ceil_mode, data_format), norm_type)
+    return _NORM2.run(x, ((kernel_size, stride, padding, ceil_mode, data_format), norm_type))
 
 
 @_aliases(input="x", return_indices="return_mask")
@@ -416,7 +416,7 @@ def adaptive_max_pool1d(
     x: ArrayLike, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:
     """Reduce an ``(N, C, L)`` array to `output_size` by maxima."""
-    return _ADAPTIVE_MAX1.run(x, output_size, return_mask)
+    return _ADAPTIVE_MAX1.run(x, (output_size, return_mask))
 
 
 @_aliases(input="x", return_indices="return_mask")
@@ -424,7 +424,7 @@ def adaptive_max_pool2d(
     x: ArrayLike, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:
     """Reduce a batch of images to `output_size` by maxima."""
-    return _ADAPTIVE_MAX2.run(x, output_size, return_mask)
+    return _ADAPTIVE_MAX2.run(x, (output_size, return_mask))
 
 
 @_aliases(input="x", return_indices="return_mask")
@@ -432,13 +432,13 @@ def adaptive_max_pool3d(
     x: ArrayLike, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:
     """Reduce a batch of volumes to `output_size` by maxima."""
-    return _ADAPTIVE_MAX3.run(x, output_size, return_mask)
+    return _ADAPTIVE_MAX3.run(x, (output_size, return_mask))
 
 
 @_aliases(input="x")
 def adaptive_avg_pool1d(x: ArrayLike, output_size: OutputSize, name: str | None = None) -> Any:
     """Reduce an ``(N, C, L)`` array to `output_size` by averages."""
-    return _ADAPTIVE_AVERAGE1.run(x, output_size, "NCL")
+    return _ADAPTIVE_AVERAGE1.run(x, (output_size, "NCL"))
 
 
 @_aliases(input="x")
@@ -446,7 +446,7 @@ def adaptive_avg_pool2d(
     x: ArrayLike, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
 ) -> Any:
     """Reduce a batch of images to `output_size` by averages."""
-    return _ADAPTIVE_AVERAGE2.run(x, output_size, data_format)
+    return _ADAPTIVE_AVERAGE2.run(x, (output_size, data_format))
 
 
 @_aliases(input="x")
@@ -454,7 +454,7 @@ def adaptive_avg_pool3d(
     x: ArrayLike, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
 ) -> Any:
     """Reduce a batch of volumes to `output_size` by averages."""
-    return _ADAPTIVE_AVERAGE3.run(x, output_size, data_format)
+    return _ADAPTIVE_AVERAGE3.run(x, (output_size, data_format))
 
 
 def max_unpool1d(
@@ -517,7 +517,7 @@ def fractional_max_pool2d(
     >>> fractional_max_pool2d([[[[2, 4, 3, 1, 5, 2, 3]]]], (1, 5), random_u=0.3)
     array([[[[2, 4, 1, 5, 3]]]])
     """
-    return _FRACTIONAL2.run(x, (output_size, kernel_size, _drawn(random_u)), return_mask)
+    return _FRACTIONAL2.run(x, ((output_size, kernel_size, _drawn(random_u)), return_mask))
 
 
 def fractional_max_pool3d(
@@ -529,7 +529,7 @@ def fractional_max_pool3d(
     name: str | None = None,
 ) -> Any:
     """Take maxima over unevenly spaced windows of a batch of volumes."""
-    return _FRACTIONAL3.run(x, (output_size, kernel_size, _drawn(random_u)), return_mask)
+    return _FRACTIONAL3.run(x, ((output_size, kernel_size, _drawn(random_u)), return_mask))
 
 
 def grid_sample(
@@ -544,7 +544,7 @@ def grid_sample(
 
     Unlike in the other frameworks, corners are aligned by default.
     """
-    return _GRID.run(x, grid, mode, padding_mode, align_corners)
+    return _GRID.run(x, grid, (mode, padding_mode, align_corners))
 
 
 def affine_grid(
@@ -605,7 +605,7 @@ def pool2d(
     """
     window = ksize, strides, paddings, ceil_mode, padding_algorithm
     return _GRAPH.run(
-        x, window, (pooling_type, global_pooling, adaptive, exclusive, data_format), *hints
+        x, (window, (pooling_type, global_pooling, adaptive, exclusive, data_format), *hints)
     )
 
 
@@ -627,7 +627,7 @@ def pool2d_max(
     """Run a `pool2d` that takes maxima, under the name that Paddle.js gives it."""
     window = ksize, strides, paddings, ceil_mode, padding_algorithm
     return _GRAPH_MAX.run(
-        x, window, (pooling_type, global_pooling, adaptive, exclusive, data_format), *hints
+        x, (window, (pooling_type, global_pooling, adaptive, exclusive, data_format), *hints)
     )
 
 

@@ -174,7 +174,7 @@ def max_pool(
     >>> max_pool([[[1], [5], [2]]], 2, 2, "SAME").ravel()
     array([5, 2])
     """
-    return _MAX.run(input, (ksize, strides, padding), data_format)
+    return _MAX.run(input, ((ksize, strides, padding), data_format))
 
 
 def max_pool1d(
@@ -186,7 +186,7 @@ def max_pool1d(
     name: str | None = None,
 ) -> Any:
     """As `max_pool`, for an array with 1 spatial axis."""
-    return _MAX1.run(input, (ksize, strides, padding), data_format)
+    return _MAX1.run(input, ((ksize, strides, padding), data_format))
 
 
 def max_pool2d(
@@ -198,7 +198,7 @@ def max_pool2d(
     name: str | None = None,
 ) -> Any:
     """As `max_pool`, for an array with 2 spatial axes."""
-    return _MAX2.run(input, (ksize, strides, padding), data_format)
+    return _MAX2.run(input, ((ksize, strides, padding), data_format))
 
 
 def max_pool3d(
@@ -210,7 +210,7 @@ def max_pool3d(
     name: str | None = None,
 ) -> Any:
     """As `max_pool`, for an array with 3 spatial axes."""
-    return _MAX3.run(input, (ksize, strides, padding), data_format)
+    return _MAX3.run(input, ((ksize, strides, padding), data_format))
 
 
 def avg_pool(
@@ -228,7 +228,7 @@ def avg_pool(
     >>> avg_pool([[[1.0], [5.0], [2.0]]], 2, 2, "SAME").ravel()
     array([3., 2.])
     """
-    return _AVERAGE.run(input, (ksize, strides, padding), data_format)
+    return _AVERAGE.run(input, ((ksize, strides, padding), data_format))
 
 
 def avg_pool1d(
@@ -240,7 +240,7 @@ def avg_pool1d(
     name: str | None = None,
 ) -> Any:
     """As `avg_pool`, for an array with 1 spatial axis."""
-    return _AVERAGE1.run(input, (ksize, strides, padding), data_format)
+    return _AVERAGE1.run(input, ((ksize, strides, padding), data_format))
 
 
 def avg_pool2d(
@@ -252,7 +252,7 @@ def avg_pool2d(
     name: str | None = None,
 ) -> Any:
     """As `avg_pool`, for an array with 2 spatial axes."""
-    return _AVERAGE2.run(input, (ksize, strides, padding), data_format)
+    return _AVERAGE2.run(input, ((ksize, strides, padding), data_format))
 
 
 def avg_pool3d(
@@ -264,7 +264,7 @@ def avg_pool3d(
     name: str | None = None,
 ) -> Any:
     """As `avg_pool`, for an array with 3 spatial axes."""
-    return _AVERAGE3.run(input, (ksize, strides, padding), data_format)
+    return _AVERAGE3.run(input, ((ksize, strides, padding), data_format))
 
 
 def max_pool_with_argmax(
@@ -285,7 +285,7 @@ def max_pool_with_argmax(
     (array([[[[5, 9]]]]), array([[[[2, 1]]]]))
     """
     window = ksize, strides, padding
-    return _ARGMAX.run(input, window, data_format, output_dtype, include_batch_in_index)
+    return _ARGMAX.run(input, (window, data_format, output_dtype, include_batch_in_index))
 
 
 def pool(
@@ -305,4 +305,6 @@ def pool(
     >>> pool([[[1], [5], [2], [0]]], [2], "MAX", dilations=[2]).ravel()
     array([2, 5])
     """
-    return _POOL.run(input, (window_shape, strides, padding, dilations), pooling_type, data_format)
+    return _POOL.run(
+        input, ((window_shape, strides, padding, dilations), pooling_type, data_format)
+    )

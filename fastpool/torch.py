@@ -264,7 +264,7 @@ def max_pool1d(
     >>> max_pool1d([[1, 5, 2, 0]], 2, return_indices=True)
     (array([[5, 2]]), array([[1, 2]]))
     """
-    return _MAX1.run(input, (kernel_size, stride, padding, dilation, ceil_mode), return_indices)
+    return _MAX1.run(input, ((kernel_size, stride, padding, dilation, ceil_mode), return_indices))
 
 
 def max_pool1d_with_indices(
@@ -277,7 +277,7 @@ def max_pool1d_with_indices(
     return_indices: bool = False,
 ) -> tuple[Array, Array]:
     """As `max_pool1d`, but always give (values, indices)."""
-    return _MAX1.run(input, (kernel_size, stride, padding, dilation, ceil_mode), True)
+    return _MAX1.run(input, ((kernel_size, stride, padding, dilation, ceil_mode), True))
 
 
 def max_pool2d(
@@ -290,7 +290,7 @@ def max_pool2d(
     return_indices: bool = False,
 ) -> Any:
     """Take the largest value in each window of a ``([N,] C, H, W)`` array."""
-    return _MAX2.run(input, (kernel_size, stride, padding, dilation, ceil_mode), return_indices)
+    return _MAX2.run(input, ((kernel_size, stride, padding, dilation, ceil_mode), return_indices))
 
 
 def max_pool2d_with_indices(
@@ -303,7 +303,7 @@ def max_pool2d_with_indices(
     return_indices: bool = False,
 ) -> tuple[Array, Array]:
     """As `max_pool2d`, but always give (values, indices)."""
-    return _MAX2.run(input, (kernel_size, stride, padding, dilation, ceil_mode), True)
+    return _MAX2.run(input, ((kernel_size, stride, padding, dilation, ceil_mode), True))
 
 
 def max_pool3d(
@@ -316,7 +316,7 @@ def max_pool3d(
     return_indices: bool = False,
 ) -> Any:
     """Take the largest value in each window of a ``([N,] C, D, H, W)`` array."""
-    return _MAX3.run(input, (kernel_size, stride, padding, dilation, ceil_mode), return_indices)
+    return _MAX3.run(input, ((kernel_size, stride, padding, dilation, ceil_mode), return_indices))
 
 
 def max_pool3d_with_indices(
@@ -329,7 +329,7 @@ def max_pool3d_with_indices(
     return_indices: bool = False,
 ) -> tuple[Array, Array]:
     """As `max_pool3d`, but always give (values, indices)."""
-    return _MAX3.run(input, (kernel_size, stride, padding, dilation, ceil_mode), True)
+    return _MAX3.run(input, ((kernel_size, stride, padding, dilation, ceil_mode), True))
 
 
 def avg_pool1d(
@@ -350,7 +350,7 @@ def avg_pool1d(
     array([[1., 5.]])
     """
     window = kernel_size, stride, padding, 1, ceil_mode
-    return _AVERAGE1.run(input, window, count_include_pad, None)
+    return _AVERAGE1.run(input, (window, count_include_pad, None))
 
 
 def avg_pool2d(
@@ -364,7 +364,7 @@ def avg_pool2d(
 ) -> Any:
     """Average each window of a ``([N,] C, H, W)`` array."""
     window = kernel_size, stride, padding, 1, ceil_mode
-    return _AVERAGE2.run(input, window, count_include_pad, divisor_override)
+    return _AVERAGE2.run(input, (window, count_include_pad, divisor_override))
 
 
 def avg_pool3d(
@@ -378,7 +378,7 @@ def avg_pool3d(
 ) -> Any:
     """Average each window of a ``([N,] C, D, H, W)`` array."""
     window = kernel_size, stride, padding, 1, ceil_mode
-    return _AVERAGE3.run(input, window, count_include_pad, divisor_override)
+    return _AVERAGE3.run(input, (window, count_include_pad, divisor_override))
 
 
 def lp_pool1d(
@@ -398,7 +398,7 @@ def lp_pool1d(
     >>> lp_pool1d([[1.0, -3.0, 4.0]], 1, 2, ceil_mode=True)
     array([[-2.,  8.]])
     """
-    return _NORM1.run(input, (kernel_size, stride, 0, 1, ceil_mode), norm_type)
+    return _NORM1.run(input, ((kernel_size, stride, 0, 1, ceil_mode), norm_type))
 
 
 def lp_pool2d(
@@ -409,7 +409,7 @@ def lp_pool2d(
     ceil_mode: bool = False,
 ) -> Any:
     """Take ``sum(x ** p) ** (1 / p)`` over each window of a ``([N,] C, H, W)`` array."""
-    return _NORM2.run(input, (kernel_size, stride, 0, 1, ceil_mode), norm_type)
+    return _NORM2.run(input, ((kernel_size, stride, 0, 1, ceil_mode), norm_type))
 
 
 def lp_pool3d(
@@ -420,64 +420,64 @@ def lp_pool3d(
     ceil_mode: bool = False,
 ) -> Any:
     """Take ``sum(x ** p) ** (1 / p)`` over each window of a ``([N,] C, D, H, W)`` array."""
-    return _NORM3.run(input, (kernel_size, stride, 0, 1, ceil_mode), norm_type)
+    return _NORM3.run(input, ((kernel_size, stride, 0, 1, ceil_mode), norm_type))
 
 
 def adaptive_max_pool1d(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
     """Reduce a ``([N,] C, L)`` array to `output_size` by maxima."""
-    return _ADAPTIVE_MAX1.run(input, output_size, return_indices)
+    return _ADAPTIVE_MAX1.run(input, (output_size, return_indices))
 
 
 def adaptive_max_pool1d_with_indices(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
 ) -> tuple[Array, Array]:
     """As `adaptive_max_pool1d`, but always give (values, indices)."""
-    return _ADAPTIVE_MAX1.run(input, output_size, True)
+    return _ADAPTIVE_MAX1.run(input, (output_size, True))
 
 
 def adaptive_max_pool2d(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
     """Reduce a ``([N,] C, H, W)`` array to `output_size` by maxima."""
-    return _ADAPTIVE_MAX2.run(input, output_size, return_indices)
+    return _ADAPTIVE_MAX2.run(input, (output_size, return_indices))
 
 
 def adaptive_max_pool2d_with_indices(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
 ) -> tuple[Array, Array]:
     """As `adaptive_max_pool2d`, but always give (values, indices)."""
-    return _ADAPTIVE_MAX2.run(input, output_size, True)
+    return _ADAPTIVE_MAX2.run(input, (output_size, True))
 
 
 def adaptive_max_pool3d(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
     """Reduce a ``([N,] C, D, H, W)`` array to `output_size` by maxima."""
-    return _ADAPTIVE_MAX3.run(input, output_size, return_indices)
+    return _ADAPTIVE_MAX3.run(input, (output_size, return_indices))
 
 
 def adaptive_max_pool3d_with_indices(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
 ) -> tuple[Array, Array]:
     """As `adaptive_max_pool3d`, but always give (values, indices)."""
-    return _ADAPTIVE_MAX3.run(input, output_size, True)
+    return _ADAPTIVE_MAX3.run(input, (output_size, True))
 
 
 def adaptive_avg_pool1d(input: ArrayLike, output_size: OutputSize) -> Any:
     """Reduce a ``([N,] C, L)`` array to `output_size` by averages."""
-    return _ADAPTIVE_AVERAGE1.run(input, output_size)
+    return _ADAPTIVE_AVERAGE1.run(input, (output_size,))
 
 
 def adaptive_avg_pool2d(input: ArrayLike, output_size: OutputSize) -> Any:
     """Reduce a ``([N,] C, H, W)`` array to `output_size` by averages."""
-    return _ADAPTIVE_AVERAGE2.run(input, output_size)
+    return _ADAPTIVE_AVERAGE2.run(input, (output_size,))
 
 
 def adaptive_avg_pool3d(input: ArrayLike, output_size: OutputSize) -> Any:
     """Reduce a ``([N,] C, D, H, W)`` array to `output_size` by averages."""
-    return _ADAPTIVE_AVERAGE3.run(input, output_size)
+    return _ADAPTIVE_AVERAGE3.run(input, (output_size,))
 
 
 def max_unpool1d(
@@ -598,7 +598,7 @@ def grid_sample(
     array([[[[2. , 1.5]]]])
     """
     return _GRID.run(
-        input, grid, mode, padding_mode, False if align_corners is None else align_corners
+        input, grid, (mode, padding_mode, False if align_corners is None else align_corners)
     )
 
 

@@ -67,14 +67,14 @@ def compile_kernel(build: Callable[..., Callable[..., None]], *choices: Hashable
 
 
 @functools.cache
-def compile_launcher(function: Callable[..., None], parallel: bool) -> Callable[..., None]:
-    """Compile or load a function as ``njit(parallel=parallel, nogil=True)`` would.
+def compile_launcher(function: Callable[..., Any], parallel: bool = False) -> Callable[..., Any]:
+    """Compile or load a function as ``njit(parallel=parallel, nogil=parallel)`` would.
 
     It takes integers, and Python objects where it does not say ``int``. Unlike a dispatcher, what
     this gives does not look at its arguments' types, so it is entered in under 100 ns.
     """
     cache = _name_and_cache(function, f"{function.__module__}.{function.__name__}")
-    options = {**OPTIONS, "nopython": True, "parallel": parallel, "nogil": True}
+    options = {**OPTIONS, "nopython": True, "parallel": parallel, "nogil": parallel}
     dispatcher = CPUDispatcher(function, targetoptions=options)
     dispatcher._cache = cache
     kinds = [kind for name, kind in function.__annotations__.items() if name != "return"]

@@ -1,7 +1,7 @@
 """How arrays and plans reach a kernel: as one tuple of NumPy arrays, the plan's record first."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,14 +16,42 @@ Record = TypeVar("Record", bound=tuple)
 STACK_BYTES = 16384
 
 
+class ArrayObject(NamedTuple):
+    """The start of NumPy's ``PyArrayObject``, which is part of its stable ABI."""
+
+    data: Field
+    rank: Field  # in the low half
+    shape: Field
+    strides: Field
+    base: Field
+    dtype: Field
+
+
+def object_fields(address: Vector) -> Vector:
+    """Skip the header that every Python object has."""
+    return address + object.__basicsize__
+
+
+def length(sequence: Vector) -> Vector:
+    """Count the items of a tuple or a bytes object."""
+    return simd.load(object_fields(sequence))
+
+
+def item(sequence: Vector, position: simd.Operand) -> Vector:
+    return simd.load(sequence + tuple.__basicsize__ + position * tuple.__itemsize__)
+
+
+def bytes_data(text: Vector) -> Vector:
+    return text + (bytes.__basicsize__ - 1)
+
+
 def array_data(array: Vector) -> Vector:
-    """Give the address of an array's first element from its own, as ``PyArray_DATA`` does."""
-    return simd.load(array + object.__basicsize__)
+    return simd.load(object_fields(array))
 
 
 def argument(arrays: Vector, position: int) -> Vector:
     """Give the address of the first element of one array in the tuple."""
-    return array_data(simd.load(arrays + (tuple.__basicsize__ + position * tuple.__itemsize__)))
+    return array_data(item(arrays, position))
 
 
 def workspace(scratch: Vector, size: Vector) -> Vector:

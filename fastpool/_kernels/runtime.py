@@ -5,14 +5,14 @@ import math
 import sys
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
 from . import simd, threads
 from .compiler import Kernel, compile_launcher
-from .records import array_data
+from .records import Field, array_data, pack, read
 from .simd import Vector
 
 # The least estimated serial time, in seconds, worth sharing: (threads awake, threads asleep).
@@ -28,6 +28,14 @@ _MOST_THREADS = numba.config.NUMBA_NUM_THREADS  # fixed here, though Numba may r
 _COUNTERS = np.empty((_MOST_THREADS + 1) * _LINE, np.uint8)
 
 _last_call = -math.inf
+
+
+class _Errand(NamedTuple):
+    """A job for one thread."""
+
+    kernel: Field
+    tasks: Field
+    long: Field  # enough to be worth letting go of the GIL
 
 
 class _Trial:
@@ -72,7 +80,8 @@ class Launch:
         if kernel.fresh:
             prepare_threads()  # now, so that a later and larger call compiles nothing
 
-        self._alone = functools.partial(compile_launcher(_run_alone, False), kernel.address, tasks)
+        errand = pack(_Errand(kernel.address, tasks, seconds >= _WORTH_SHARING["tbb"][0]))
+        self._alone = functools.partial(compile_launcher(_run_alone), errand)
         self._run_serial: Callable[[tuple[Any, ...]], None] = (
             self._run_alone if self.scratch else functools.partial(self._alone, _COUNTERS)
         )
@@ -132,9 +141,23 @@ def _addresses(arrays: Vector, scratch: Vector) -> tuple[Vector, Vector]:
     return arrays, (array_data(scratch) + _LINE - 1) & -_LINE
 
 
-def _run_alone(kernel: int, tasks: int, scratch: Any, arrays: Any) -> None:
-    arguments, memory = _addresses(arrays, scratch)
-    _call(kernel, arguments, memory, 0, tasks)
+@simd.step
+def _run_errand(record: Vector, scratch: Vector, arrays: Vector) -> None:
+    errand = read(_Errand, array_data(record))
+
+    def run() -> None:
+        _call(errand.kernel, *_addresses(arrays, scratch), simd.full(0, "i8"), errand.tasks)
+
+    def run_without_gil() -> None:
+        thread = simd.call_python("PyEval_SaveThread")
+        run()
+        simd.call_python("PyEval_RestoreThread", thread)
+
+    simd.branch(errand.long.equals(0), run, run_without_gil)
+
+
+def _run_alone(errand: Any, scratch: Any, arrays: Any) -> None:
+    _run_errand(errand, scratch, arrays)
 
 
 def _share(

@@ -134,7 +134,7 @@ class Pool(Operator):
         )
 
     def run(self, inputs: Sequence[Any], outputs: Any, attributes: Attributes) -> Results:
-        return (self.pooler.run(inputs[0], outputs, attributes),)
+        return (self.pooler.run(inputs[0], (outputs, attributes)),)
 
     def infer(self, shapes: Sequence[Shape], attributes: Attributes) -> Shape:
         pooling = self.describe(shapes[0], None, 1, attributes)
@@ -147,7 +147,7 @@ class MaxPool(Pool):
     most_outputs = 2
 
     def run(self, inputs: Sequence[Any], outputs: Any, attributes: Attributes) -> Results:
-        result = self.pooler.run(inputs[0], outputs, attributes)
+        result = self.pooler.run(inputs[0], (outputs, attributes))
         if outputs == 1:
             return (result,)
         if attributes.get("storage_order"):
@@ -216,7 +216,7 @@ class GridSample(Operator):
         )
 
     def run(self, inputs: Sequence[Any], outputs: Any, attributes: Attributes) -> Results:
-        return (self.sampler.run(inputs[0], inputs[1], outputs, attributes),)
+        return (self.sampler.run(inputs[0], inputs[1], (outputs, attributes)),)
 
     def infer(self, shapes: Sequence[Shape], attributes: Attributes) -> Shape:
         shape, grid = shapes

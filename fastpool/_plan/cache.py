@@ -27,9 +27,9 @@ def is_plain(value: Any) -> bool:
     return value is None or type(value) in (bool, int, float, str, bytes)
 
 
-def remember(key: Hashable, plan: Any) -> Any:
-    if len(plans) >= CAPACITY:
+def remember(key: Hashable, plan: Any, cache: dict[Any, Any] = plans) -> Any:
+    if len(cache) >= CAPACITY:
         with contextlib.suppress(KeyError, RuntimeError):  # another thread is evicting too
-            del plans[next(iter(plans))]
-    plans[key] = plan
+            del cache[next(iter(cache))]
+    cache[key] = plan
     return plan

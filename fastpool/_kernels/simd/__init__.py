@@ -1,8 +1,8 @@
 """Explicit vectors for Numba. This package is the only user of llvmlite."""
 
 from .convert import carry_halves, decode, is_float, is_half, join_halves, raw_dtype, register_dtype
-from .memory import Array, call_address, fetch_and_add, load, stack, store
-from .staging import OBJECT, step
+from .memory import Array, call_address, call_python, copy, fetch_and_add, load, stack, store
+from .staging import OBJECT, as_object, step
 from .target import VECTOR_BYTES, encode_permutation, lanes_of, permute_lanes, permute_shape
 from .vector import (
     BOOL,
@@ -47,12 +47,15 @@ __all__ = [
     "Operand",
     "Vector",
     "arange",
+    "as_object",
     "assume",
     "branch",
     "call_address",
+    "call_python",
     "carry_halves",
     "clamp",
     "concatenate",
+    "copy",
     "decode",
     "deinterleave",
     "encode_permutation",

@@ -70,7 +70,13 @@ def call_address(address: Vector, *arguments: Vector) -> None:
     builders[-1].call(_pointer(address, kind), values)
 
 
-def _copy(destination: Vector, source: Vector, size: Vector) -> None:
+def call_python(name: str, *arguments: Vector) -> Vector:
+    """Call a function of CPython's API, whose arguments and result are addresses or sizes."""
+    values = [argument.value for argument in arguments]
+    return Vector(call(name, ir.IntType(64), *values), INT64, SCALAR)
+
+
+def copy(destination: Vector, source: Vector, size: Vector) -> None:
     pointers = [builders[-1].inttoptr(v.value, _BYTE_POINTER) for v in (destination, source)]
     call("llvm.memcpy.p0.p0.i64", ir.VoidType(), *pointers, size.value, ir.IntType(1)(0))
 
@@ -119,7 +125,7 @@ class Array(NamedTuple):
         def through_copy() -> list[Vector]:
             spare = stack(lanes * raw.itemsize)
             store(spare, full(0, raw, lanes))
-            _copy(spare, address, clamp(count, 0, lanes) * raw.itemsize)
+            copy(spare, address, clamp(count, 0, lanes) * raw.itemsize)
             return [spare]
 
         fits = full(offset, INT64) <= self.limit - lanes
@@ -164,7 +170,7 @@ class Array(NamedTuple):
             def through_copy() -> None:
                 spare = stack(raw.lanes * raw.dtype.itemsize)
                 store(spare, raw)
-                _copy(address, spare, clamp(count, 0, raw.lanes) * raw.dtype.itemsize)
+                copy(address, spare, clamp(count, 0, raw.lanes) * raw.dtype.itemsize)
 
             def blended() -> None:
                 old = load(address, raw.dtype, raw.lanes)

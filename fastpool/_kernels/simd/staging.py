@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.datamodel import default_manager, models
-from numba.core.extending import NativeValue, _Intrinsic, register_model, unbox
+from numba.core.extending import NativeValue, _Intrinsic, box, intrinsic, register_model, unbox
 from numba.np.numpy_support import as_dtype, from_dtype
 
 from .vector import INT64, SCALAR, Vector, builders, full, llvm_type
@@ -47,6 +47,17 @@ class _ObjectModel(models.PrimitiveModel):
 @unbox(_ObjectType)
 def _unbox_object(kind: _ObjectType, value: ir.Value, context: Any) -> NativeValue:
     return NativeValue(context.builder.ptrtoint(value, ir.IntType(64)))
+
+
+@box(_ObjectType)
+def _box_object(kind: _ObjectType, value: ir.Value, context: Any) -> ir.Value:
+    """Hand over a new reference. With an address of 0, the pending exception is raised."""
+    return context.builder.inttoptr(value, context.pyapi.pyobj)
+
+
+@intrinsic
+def as_object(typing_context: Any, address: Any) -> Any:
+    return OBJECT(address), lambda context, builder, signature, values: values[0]
 
 
 class _Step(_Intrinsic):  # type: ignore[misc]
