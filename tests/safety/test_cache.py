@@ -88,12 +88,14 @@ def test_processes_that_fill_a_cache_at_once(tmp_path):
     for process in [start(pool, *order, NUMBA_CACHE_DIR=tmp_path) for order in orders]:
         finish(process)
     assert run(pool, "min", "sum", "max", NUMBA_CACHE_DIR=tmp_path) == 0
-    assert [path.suffix for path in files(tmp_path)] == [".kernel"] * 5  # with both launchers
+    assert [path.suffix for path in files(tmp_path)] == [
+        ".kernel"
+    ] * 6  # with two launchers and the keys
 
 
 @pytest.mark.parametrize("damage", ["cut short", "zeroed or another's"])
 def test_damaged_files_cost_a_compile(cache, damage):
-    _, driver, kernel = files(cache)
+    _, _, driver, kernel = files(cache)
     paths = driver, kernel
     first, second = (path.read_bytes() for path in paths)
     if damage == "cut short":
@@ -134,7 +136,7 @@ def test_user_without_a_home_gets_no_cache_in_the_working_folder(tmp_path):
 def test_cache_dir_is_honoured_over_the_users_cache(cache, tmp_path):
     home = {"HOME": tmp_path / "home", "XDG_CACHE_HOME": None}
     assert run(pool, "min", NUMBA_CACHE_DIR=cache, **home) > 0
-    assert (len(files(cache)), files(home["HOME"])) == (4, [])
+    assert (len(files(cache)), files(home["HOME"])) == (5, [])
     shutil.copytree(
         cache, home["HOME"] / ("Library/Caches" if sys.platform == "darwin" else ".cache")
     )

@@ -55,9 +55,11 @@ def _box_object(kind: _ObjectType, value: ir.Value, context: Any) -> ir.Value:
     return context.builder.inttoptr(value, context.pyapi.pyobj)
 
 
-@intrinsic
-def as_object(typing_context: Any, address: Any) -> Any:
+def _define_as_object(typing_context: Any, address: Any) -> Any:
     return OBJECT(address), lambda context, builder, signature, values: values[0]
+
+
+as_object: Any = intrinsic(_define_as_object)  # of an address
 
 
 class _Step(_Intrinsic):  # type: ignore[misc]

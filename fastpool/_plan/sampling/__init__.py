@@ -8,7 +8,8 @@ from ..._arguments import Array, check_dtype, check_out
 from ..._once import once
 from ..description import Sampling
 from ..memory import allocator, can_write_into, dense_steps
-from .program import Builder, Program, fill_table
+from .job import Program, fill_table
+from .program import coordinate_gradient_program, forward_program, image_gradient_program
 from .traversal import Layout, Stream, Traversal, result_order
 
 
@@ -106,16 +107,16 @@ class SamplingPlan:
 
     @once
     def forward(self) -> Program:
-        return Builder(self.traversal, self.fill).forward()
+        return forward_program(self.traversal, self.fill)
 
     @once
     def backward_to_image(self) -> Program:
         dense = self.image._replace(steps=dense_steps(self.image.shape, self.image.order))
         traversal = Traversal(self.sampling, dense, self.coordinates, self.order)
-        return Builder(traversal, self.fill).image_gradient()
+        return image_gradient_program(traversal, self.fill)
 
     @once
     def backward_to_coordinates(self) -> Program:
         # A fill that is not finite has no slope, and must not spoil that of the points inside.
         finite = np.isfinite(float(self.sampling.fill))
-        return Builder(self.traversal, self.fill * finite).coordinate_gradient()
+        return coordinate_gradient_program(self.traversal, self.fill * finite)

@@ -82,6 +82,13 @@ class Traversal:
             starts = (grid.stream.steps[-1] * (rank - 1 - number) for number in range(rank))
             self.coordinates = [grid._replace(start=start) for start in starts]
 
+        # Kernels take the sampled axes, and their coordinates, in memory order.
+        self.axes = sorted(sampling.axes, key=image.order.index)
+        self.numbers = tuple(map(sampling.axes.index, self.axes))
+        self.ordered = [self.coordinates[number] for number in self.numbers if self.coordinates]
+        self.lengths = [image.shape[axis] for axis in self.axes]
+        self.steps = [image.steps[axis] for axis in self.axes]
+
         # As in memory, but with the fastest axis of points last.
         points = [a for a in order if a not in sampling.carried and sampling.shape[a] > 1]
         last = order.index(points[-1]) + 1 if points else 0
@@ -105,6 +112,10 @@ class Traversal:
             self.columns = single._replace(
                 samples=self.channels.length if self.channels.samples == 1 else 1
             )
+
+        self.side_by_side = (
+            self.channels.length > 1 and self.channels.image == self.channels.samples == 1
+        )
 
     def _run(self, axis: int, step: int) -> Run:
         sampling, steps, varies = self.sampling, [], False
