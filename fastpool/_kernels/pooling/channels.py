@@ -27,7 +27,9 @@ def width_of(parts: Parts) -> int:
 def build(parts: Parts, widens: bool) -> Callable[..., None]:
     lanes, wide = simd.lanes_of(parts.reducer.accumulator), width_of(parts)
     # A tiny window is too little work for one turn of a loop.
-    whole = lanes * (2 if math.prod(parts.unrolled[:3]) <= 4 and parts.reducer.parts == 1 else 1)
+    whole = lanes * (
+        2 if 0 < math.prod(parts.unrolled[:3]) <= 4 and parts.reducer.parts == 1 else 1
+    )
     fold_wide, fold_rest = parts.folder(wide, False, widens), parts.folder(lanes, True, widens)
 
     @simd.step

@@ -1,5 +1,7 @@
 """The steps that every pooling loop order is made of, specialised for one reducer."""
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -14,7 +16,7 @@ from .walk import Job, Row, moved, smaller
 
 
 class Unrolled(NamedTuple):
-    """The extents of a whole window where they are small enough to unroll, and otherwise 0."""
+    """The extents of a whole window that get straight-line code. Loops run over those of 0."""
 
     layers: int = 0
     rows: int = 0
@@ -151,46 +153,66 @@ class Parts:
 
         return start
 
+    def unrolled_folder(self, lanes: int, unrolled: Unrolled) -> Any:
+        """Make a `folder` for whole windows, which reads whole vectors."""
+        layers, rows, taps, new_rows, new_taps = unrolled
+        start = self.starter(lanes)
+
+        @simd.step
+        def fold_block(job: Job, row: Row, layer: Operand, line: Operand) -> State:
+            states = [
+                self.lift(
+                    job,
+                    row,
+                    (deep if layers else layer, line + down, column),
+                    lanes,
+                    None,
+                    prefetch=down >= rows - new_rows and column >= taps - new_taps,
+                )
+                for deep, down, column in np.ndindex(layers or 1, rows or 1, taps)
+            ]
+            return self.reducer.fold(states)
+
+        combine = simd.step(self.reducer.combine)
+
+        @inline
+        def fold_at_once(job: Job, row: Row, taps: int, count: int) -> State:
+            return fold_block(job, row, 0, 0)
+
+        @inline
+        def fold(job: Job, row: Row, taps: int, count: int) -> State:
+            state = start()
+            for layer in range(1 if layers else row.layers):
+                for line in range(1 if rows else row.taps):
+                    state = combine(fold_block(job, row, layer, line), state)
+            return state
+
+        return fold_at_once if layers and rows else fold
+
     def dispatcher(
         self, lanes: int, columns: bool, loop_of: Callable[[Any], Any], any_loop: Any
     ) -> Any:
         """Make ``run(job, row, taps, place, times, steps, spare)``, which picks one of two loops.
 
         Each is called as ``loop(job, row, place, times)``, and moves the row by `steps` each time.
-        ``loop_of(fold)`` makes the one for whole windows, from an unrolled `folder`. That reads
+        ``loop_of(fold)`` makes the one for whole windows, from an `unrolled_folder`. That reads
         whole vectors, up to `spare` elements further on, so it stops short of the array's end.
         The two add in different orders, so which one a window gets must not depend on `times`.
         Without `columns`, windows are one column wide.
         """
-        layers, rows, taps, new_rows, new_taps = self.unrolled
-        taps, new_taps = (taps, new_taps) if columns else (1, 1)
-
-        @simd.step
-        def fold(job: Job, row: Row, *_: Vector) -> State:
-            return self.reducer.fold(
-                [
-                    self.lift(
-                        job,
-                        row,
-                        tap,
-                        lanes,
-                        None,
-                        prefetch=tap[1] >= rows - new_rows and tap[2] >= taps - new_taps,
-                    )
-                    for tap in np.ndindex(layers, rows, taps)
-                ]
-            )
+        unrolled = self.unrolled if columns else self.unrolled._replace(taps=1, new_taps=1)
 
         @simd.step
         def is_whole(row: Row, columns: Vector) -> Vector:
-            return row.layers.equals(layers) & row.taps.equals(rows) & columns.equals(taps)
+            pairs = zip((row.layers, row.taps, columns), unrolled, strict=False)
+            return functools.reduce(operator.and_, [n.equals(known) for n, known in pairs if known])
 
         @simd.step
         def is_clear(job: Job, row: Row, times: Vector, steps: Any, spare: Vector) -> Vector:
             travel = simd.maximum((times - 1) * steps[0], 0)
             return row.offset + travel + job.reach + spare + lanes <= job.source_limit
 
-        whole_loop = loop_of(fold)
+        whole_loop = loop_of(self.unrolled_folder(lanes, unrolled))
 
         @inline
         def run_any(
@@ -214,7 +236,7 @@ class Parts:
                 row = moved(row, now * steps[0], now * steps[1], now * steps[2])
                 times -= now
 
-        return run if layers * rows * taps else run_any
+        return run if unrolled.taps and (columns or unrolled.rows) else run_any
 
 
 def save(address: Vector, state: State, pitch: Operand) -> None:

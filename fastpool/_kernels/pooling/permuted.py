@@ -44,8 +44,17 @@ SEGMENT_BYTES = 8 * len(Segment._fields)
 Halves = tuple[State, State]
 
 
-def build(parts: Parts) -> Callable[..., None]:
-    reducer, known_taps = parts.reducer, parts.unrolled.taps
+class Yield(NamedTuple):
+    """How many outputs a segment has room for. A fraction of a vector leaves lanes for more taps."""
+
+    vectors: int
+    packing: int = 1  # taps that one permutation picks, side by side
+    upper: bool = False  # the second vector of outputs picks from the second of inputs alone
+
+
+def build(parts: Parts, room: Yield) -> Callable[..., None]:
+    vectors, packing, upper = room
+    reducer, known_taps = parts.reducer, -(-parts.unrolled.taps // packing)
     lanes = simd.permute_lanes(reducer.accumulator)
     divisor_bytes = lanes * reducer.divisor.itemsize
     order_bytes = lanes * reducer.accumulator.itemsize
@@ -85,8 +94,12 @@ def build(parts: Parts) -> Callable[..., None]:
         real = simd.first_lanes(segment.source_count - lanes, lanes)
         return low, choose(real, high, reducer.identity(lanes))
 
+    @simd.step
+    def second_sources(halves: Halves) -> Any:
+        return halves[1:] if upper else halves
+
     def pick(halves: Halves, order: Vector) -> State:
-        return tuple(simd.permute(low, high, order) for low, high in zip(*halves, strict=True))
+        return tuple(simd.permute(sources, order) for sources in zip(*halves, strict=True))
 
     @simd.step
     def fold_known_taps(halves: Halves, orders: Any) -> State:
@@ -98,7 +111,8 @@ def build(parts: Parts) -> Callable[..., None]:
 
     @simd.step
     def write(job: Job, row: Row, segment: Segment, part: Vector, state: State) -> None:
-        divisor = simd.load(pattern_of(segment, part), reducer.divisor, lanes, constant=True)
+        state = reducer.fold(list(zip(*(simd.split(each, packing) for each in state), strict=True)))
+        divisor = simd.load(pattern_of(segment, part), reducer.divisor, state[0].lanes, True)
         scribble = simd.minimum(row.target + segment.room, row.limit)
         parts.write(
             job, row, part * lanes, segment.target_count - part * lanes, state, divisor, scribble
@@ -128,8 +142,8 @@ def build(parts: Parts) -> Callable[..., None]:
             for _ in range(times):
                 halves = split(fold_rows(job, row, 1, segment.source_count), segment)
                 emit(job, row, segment, halves, 0, first_orders)
-                if segment.target_count > lanes:
-                    emit(job, row, segment, halves, 1, second_orders)
+                if vectors > 1 and segment.target_count > lanes:
+                    emit(job, row, segment, second_sources(halves), 1, second_orders)
                 row = moved(row, segment.source_step, segment.position_step, segment.target_step)
 
         return repeat

@@ -116,7 +116,7 @@ def build(parts: Parts) -> Callable[..., None]:
             simd.load(layout.orders + side * size, "u1", size, constant=True) for side in (0, 1)
         ]
         even, odd = (
-            tuple(simd.permute(a, b, order) for a, b in zip(low, high, strict=True))
+            tuple(simd.permute(pair, order) for pair in zip(low, high, strict=True))
             for order in orders
         )
         save(node(job, leaves + number), reducer.combine(even, odd), size)

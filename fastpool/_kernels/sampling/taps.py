@@ -86,8 +86,7 @@ class Taps:
             for n in range(taps + PATCH_SHIFTS - 1)
         ]
         picked = [
-            [simd.permute(low, high, order + tap * channels) for tap in range(taps)]
-            for low, high in lines
+            [simd.permute(line, order + tap * channels) for tap in range(taps)] for line in lines
         ]
         cells = []
         for down, across in np.ndindex(taps, taps):

@@ -3,7 +3,14 @@
 from .convert import carry_halves, decode, is_float, is_half, join_halves, raw_dtype, register_dtype
 from .memory import Array, call_address, call_python, copy, fetch_and_add, load, stack, store
 from .staging import OBJECT, as_object, step
-from .target import VECTOR_BYTES, encode_permutation, lanes_of, permute_lanes, permute_shape
+from .target import (
+    PERMUTES_PAIRS,
+    VECTOR_BYTES,
+    encode_permutation,
+    lanes_of,
+    permute_lanes,
+    permute_shape,
+)
 from .vector import (
     BOOL,
     FLOAT32,
@@ -41,6 +48,7 @@ __all__ = [
     "INT32",
     "INT64",
     "OBJECT",
+    "PERMUTES_PAIRS",
     "SCALAR",
     "VECTOR_BYTES",
     "Array",

@@ -78,7 +78,8 @@ def join_halves(high: Vector, low: Vector, dtype: np.dtype) -> Vector:
 # LLVM's own half casts crash on a CPU without F16C, so those get bit operations.
 def _from_float16(raw: Vector) -> Vector:
     if "f16c" in target.FEATURES:
-        return raw.view("f2").astype(FLOAT32)
+        # Without the fence, LLVM takes maxima of the halves, converting back and forth.
+        return math("arithmetic.fence", raw.view("f2").astype(FLOAT32))
     bits = raw.astype(UINT32)
     shifted = (bits & 0x7FFF) << 13
     finite = (shifted.view(FLOAT32) * 2.0**112).view(UINT32)

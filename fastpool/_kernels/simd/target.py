@@ -15,6 +15,7 @@ FEATURES = _IMPLIED.get(config.CPU_NAME, set()) - {
 
 AVX512 = "avx512bw" in FEATURES
 AVX2 = "avx2" in FEATURES
+PERMUTES_PAIRS = AVX512  # one instruction picks from two registers
 VECTOR_BYTES = 64 if AVX512 else 32 if AVX2 else 16
 
 
@@ -41,6 +42,8 @@ def permute_lanes(dtype: DTypeLike) -> int:
 def encode_permutation(lanes: NDArray[np.int64], dtype: DTypeLike) -> NDArray[np.uint8]:
     """Turn lane numbers, along the last axis, into the bytes that `permute` reads."""
     itemsize = np.dtype(dtype).itemsize
-    unit = permute_shape(itemsize)[1]
+    size, unit = permute_shape(itemsize)
     units = lanes[..., None] * (itemsize // unit) + np.arange(itemsize // unit)
+    if size < 64 and "ssse3" in FEATURES:  # these take one operand: the sign says which
+        units = units - (units >= size // unit) * 2 ** (8 * unit - 1)
     return units.astype(f"u{unit}", order="C").reshape(*lanes.shape[:-1], -1).view(np.uint8)

@@ -175,7 +175,7 @@ def first_lanes(count: Vector, lanes: int) -> Vector:
         bits = call("llvm.x86.bmi.bzhi.64", ir.IntType(64), ir.IntType(64)(-1), count.value)
         packed = builders[-1].trunc(bits, ir.IntType(lanes))
         return Vector(builders[-1].bitcast(packed, llvm_type(BOOL, lanes)), BOOL, lanes)
-    return arange(lanes) < count
+    return arange(lanes) - count < 0  # a blend reads the sign, so no comparison stays in a loop
 
 
 def assume(condition: Vector) -> None:
@@ -261,23 +261,34 @@ def deinterleave(whole: Vector, parts: int) -> list[Vector]:
     return [shuffle(whole, range(part, whole.lanes, parts)) for part in range(parts)]
 
 
-def permute(low: Vector, high: Vector, order: Vector) -> Vector:
-    """Pick lanes of two vectors at run time. `order` holds `encode_permutation`'s bytes."""
-    size, unit = target.permute_shape(low.dtype.itemsize)
-    real = low.dtype.kind == "f" and unit >= 4  # floats stay floats, so that LLVM spots a maximum
-    a, b = (v.view(f"{'f' if real else 'i'}{unit}") for v in (low, high))
+def permute(sources: Sequence[Vector], order: Vector) -> Vector:
+    """Pick lanes at run time from a low and a high vector, or from a high one alone.
+
+    `order` holds `encode_permutation`'s bytes.
+    """
+    dtype = sources[0].dtype
+    size, unit = target.permute_shape(dtype.itemsize)
+    real = dtype.kind == "f" and unit >= 4  # floats stay floats, so that LLVM spots a maximum
+    low, high = (sources[n].view(f"{'f' if real else 'i'}{unit}") for n in (0, -1))
     picks = order.view(f"i{unit}")
-    kind = a.value.type
+
+    def apply(name: str, *operands: Vector) -> Vector:
+        return low.holding(call(f"llvm.x86.{name}", low.value.type, *(v.value for v in operands)))
+
     if size == 64:
         name = ({4: "ps", 8: "pd"} if real else {1: "qi", 2: "hi", 4: "d", 8: "q"})[unit]
-        picked = call(f"llvm.x86.avx512.vpermi2var.{name}.512", kind, a.value, picks.value, b.value)
-        return a.holding(picked).view(low.dtype)
-    if "ssse3" in target.FEATURES:
-        name = f"avx2.perm{'ps' if real else 'd'}" if size == 32 else "ssse3.pshuf.b.128"
-        a, b = (v.holding(call(f"llvm.x86.{name}", kind, v.value, picks.value)) for v in (a, b))
-        return where(picks >= a.lanes, b, a).view(low.dtype)
-    both = concatenate([a, b])
-    return from_scalars([both[picks[lane]] for lane in range(a.lanes)]).view(low.dtype)
+        picked = apply(f"avx512.vpermi2var.{name}.512", low, picks, high)
+    elif size == 32:
+        name = f"avx2.perm{'ps' if real else 'd'}"
+        picked = apply(name, high, picks)
+        picked = where(picks < 0, picked, apply(name, low, picks)) if sources[1:] else picked
+    elif "ssse3" in target.FEATURES:  # whose shuffle gives zero for a negative pick
+        picked = apply("ssse3.pshuf.b.128", high, picks ^ -128)
+        picked = picked | apply("ssse3.pshuf.b.128", low, picks) if sources[1:] else picked
+    else:
+        both = concatenate([low, high])
+        picked = from_scalars([both[picks[lane]] for lane in range(low.lanes)])
+    return picked.view(dtype)
 
 
 def branch(condition: Vector, usual: Arm, rare: Arm) -> list[Vector]:

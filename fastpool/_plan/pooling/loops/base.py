@@ -66,9 +66,14 @@ class Loop:
         if any(isinstance(d.windows, Adaptive) for d in (*view.outer, view.rows, view.columns)):
             return Unrolled()
         rows, taps = nominal_taps(view.rows.windows), self.taps * (self.taps <= UNROLLED)
-        if rows > UNROLLED or view.window_rows > 9:
+        if rows > UNROLLED:
             return Unrolled(taps=taps)
-        return Unrolled(view.window_rows // rows, rows, taps, new_taps(view.rows.windows))
+        return Unrolled(
+            view.window_rows // rows * (view.window_rows <= 9),
+            rows,
+            taps,
+            new_taps(view.rows.windows),
+        )
 
     def pixel_indices(self, count: int) -> Array:
         """Give the index of each of some neighbouring elements, from that of the first."""

@@ -15,6 +15,8 @@ from ...._window import Adaptive
 from ..view import ABSENT, View
 from .base import FLOAT32_TERMS, PREFETCH_BYTES, TASKS, Loop, Setup, new_taps
 
+_UNROLLED_CELLS = 27
+
 
 class _Direct(Loop):
     def has_long_sums(self) -> bool:
@@ -47,7 +49,11 @@ class Channels(_Direct):
 
     def setup(self, parts: Parts, tables: Tables) -> Setup:
         view, unrolled = self.view, self.unrolled()
-        if 0 < unrolled.layers * unrolled.rows * unrolled.taps <= 27:
+        if unrolled.layers * unrolled.rows * unrolled.taps > _UNROLLED_CELLS:
+            unrolled = unrolled._replace(layers=int(unrolled.layers == 1))
+        if unrolled.rows * unrolled.taps > _UNROLLED_CELLS:
+            unrolled = unrolled._replace(rows=0, new_rows=0)
+        if unrolled.taps and view.window_rows <= FLOAT32_TERMS:
             parts = replace(parts, unrolled=unrolled._replace(new_taps=new_taps(self.windows)))
         block, columns = channels.width_of(parts), view.axis(view.columns, tables)
         indices = np.arange(block) * view.inner.index_step

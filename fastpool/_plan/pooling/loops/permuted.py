@@ -11,10 +11,11 @@ from ...._arguments import Array
 from ...._kernels import simd
 from ...._kernels.pooling import permuted
 from ...._kernels.pooling.parts import Parts
-from ...._kernels.pooling.permuted import Segment
+from ...._kernels.pooling.permuted import Segment, Yield
 from ...._kernels.pooling.walk import Entry, Tile
 from ...._kernels.records import Tables
-from ...._window import Taps
+from ...._once import once
+from ...._window import Sliding, Taps
 from ..view import ABSENT, Dimension
 from .base import PREFETCH_BYTES, TASKS, UNROLLED, Loop, Setup
 
@@ -39,27 +40,46 @@ class Permuted(Loop):
             or not self.view.contiguous
         ):
             return 0
-        if self.taps > UNROLLED and windows.length * self.view.channels < 2 * self.lanes:
+        short = windows.length * self.view.channels < 2 * self.lanes
+        if self.taps > UNROLLED and short and self.room.vectors == 2:
             return min(room, windows.count)
         if span > room:
             return 0
         return min(room, (room - span) * windows.period // max(windows.advance, 1) + 1)
+
+    @once
+    def room(self) -> Yield:
+        """Size a segment's outputs. Other windows than sliding ones would vary with the shape."""
+        windows, channels, lanes = self.windows, self.view.channels, self.lanes
+        if not isinstance(windows, Sliding) or windows.span * channels > 2 * lanes:
+            return Yield(2)
+        outputs = ((2 * lanes // channels - windows.span) // windows.stride + 1) * channels
+        if outputs > lanes:
+            return Yield(2, upper=not simd.PERMUTES_PAIRS and channels == 1)
+        fitting = [n for n in (4, 2) if n * max(outputs, 2) <= lanes and 2 * n <= self.taps]
+        return Yield(1, max(fitting, default=1))
 
     def cycles(self) -> float:
         if not self.pixels:
             return math.inf
         unrolled, vectors = self.unrolled(), -(-self.pixels * self.view.channels // self.lanes)
         down = self.view.window_rows * (2 if unrolled.rows else 4)
-        across = vectors * (self.taps * (1.2 if unrolled.taps else 2.5) + 2)
+        picks = -(-self.taps // self.room.packing)
+        across = vectors * (picks * (1.2 if unrolled.taps else 2.5) + self.room.packing + 1)
         return (down + across + 2) / self.pixels
 
     def setup(self, parts: Parts, tables: Tables) -> Setup:
         view, windows, itemsize = self.view, self.windows, parts.source.itemsize
         parts = replace(parts, unrolled=self.unrolled())
-        taps, rows = parts.unrolled.taps or max(windows.most_taps, 1), view.axis(view.rows, tables)
+        taps = (
+            -(-(parts.unrolled.taps or max(windows.most_taps, 1)) // self.room.packing)
+            * self.room.packing
+        )
+        rows = view.axis(view.rows, tables)
         columns = view.axis(view.columns, tables, tabulate=False)
         indices, ahead = self.pixel_indices(2 * self.lanes), PREFETCH_BYTES // itemsize
-        setup = Setup(permuted.build, (parts,), view, rows, columns, np.empty(0), indices, ahead)
+        choices = parts, self.room
+        setup = Setup(permuted.build, choices, view, rows, columns, np.empty(0), indices, ahead)
         segments = -(-windows.count // self.pixels)
         row_bytes = max(windows.length * view.channels * itemsize, 1)
         if segments > _SHORT_ROW:
@@ -201,9 +221,15 @@ class Permuted(Loop):
         highs = np.maximum.accumulate(np.where(taps > 0, ends, 0))
         next_short = _suffix_minima(np.where(taps < most, numbers, len(first)))
         roomy, tight = (highs.searchsorted(lows + n // inner, "right") for n in (room, room - 1))
+        outputs = self.lanes * self.room.vectors // self.room.packing
         reach = np.minimum(
-            np.maximum(np.minimum(roomy, next_short), tight), numbers + room // inner
+            np.maximum(np.minimum(roomy, next_short), tight), numbers + outputs // inner
         )
+        if self.room.upper:
+            second = np.minimum(numbers + self.lanes, len(first) - 1)
+            reach = np.where(
+                lows[second] - lows >= self.lanes, reach, np.minimum(reach, numbers + self.lanes)
+            )
         bounds = [0]
         while bounds[-1] < len(first):
             bounds.append(reach[bounds[-1]])
@@ -215,11 +241,13 @@ class Permuted(Loop):
         self, windows: Taps, most: int, bounds: Array, origins: Array, tables: Tables
     ) -> Array:
         """Give the address of each segment's pattern. Equal ones are stored once."""
-        inner, lanes, tap = self.view.channels, self.lanes, np.arange(most)[:, None]
+        inner, lanes, packing = self.view.channels, self.lanes, self.room.packing
+        share, lane = np.divmod(np.arange(lanes), lanes // packing)
+        tap = np.arange(0, most, packing)[:, None] + share
         starts, stops, origins = (
             a.reshape(-1, 1, 1, 1) for a in (bounds[:-1], bounds[1:], origins)
         )
-        pixel, channel = np.divmod(np.arange(2 * lanes).reshape(2, 1, lanes), inner)
+        pixel, channel = np.divmod(np.array([[lane], [lanes + lane]]), inner)
         first, taps, divisors = (field[np.minimum(starts + pixel, stops - 1)] for field in windows)
         picks = (first - origins + tap * self.windows.dilation) * inner + channel
         orders = simd.encode_permutation(
@@ -246,7 +274,9 @@ class Permuted(Loop):
         )
         return [
             Segment(*fields)
-            for fields in np.array([*places, *shapes, np.full_like(spans, most)]).T.tolist()
+            for fields in np.array(
+                [*places, *shapes, np.full_like(spans, most // self.room.packing)]
+            ).T.tolist()
         ]
 
 
