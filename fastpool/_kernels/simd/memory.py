@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numpy.typing import DTypeLike
 
 from . import target
@@ -27,8 +28,6 @@ from .vector import (
     type_suffix,
     where,
 )
-
-_BYTE_POINTER = ir.IntType(8).as_pointer()
 
 
 def _pointer(address: Vector, kind: ir.Type) -> ir.Value:
@@ -76,9 +75,14 @@ def call_python(name: str, *arguments: Vector) -> Vector:
     return Vector(call(name, ir.IntType(64), *values), INT64, SCALAR)
 
 
-def copy(destination: Vector, source: Vector, size: Vector) -> None:
-    pointers = [builders[-1].inttoptr(v.value, _BYTE_POINTER) for v in (destination, source)]
-    call("llvm.memcpy.p0.p0.i64", ir.VoidType(), *pointers, size.value, ir.IntType(1)(0))
+def copy(destination: Vector, source: Vector, count: Vector, itemsize: int = 1) -> None:
+    """Copy a few elements. A call of memcpy would cost the loops around it their registers."""
+    builder, element = builders[-1], ir.IntType(8 * itemsize)
+    with cgutils.for_range(builder, count.value) as loop:
+        offset = count.holding(loop.index) * itemsize
+        value = load(source + offset, f"u{itemsize}")
+        builder.store(value.value, _pointer(destination + offset, element), align=1)
+        call("llvm.sideeffect", ir.VoidType())  # or LLVM would make this a memcpy
 
 
 class Array(NamedTuple):
@@ -115,7 +119,7 @@ class Array(NamedTuple):
         address, raw = self.at(offset), raw_dtype(self.dtype)
         if count is None:
             return decode(load(address, raw, lanes), self.dtype)
-        if target.AVX512:
+        if target.AVX512 or (target.AVX2 and raw.itemsize >= 4):
             kind = llvm_type(raw, lanes)
             name = f"llvm.masked.load.{type_suffix(raw, lanes)}.p0"
             mask = first_lanes(count, lanes).value
@@ -125,7 +129,7 @@ class Array(NamedTuple):
         def through_copy() -> list[Vector]:
             spare = stack(lanes * raw.itemsize)
             store(spare, full(0, raw, lanes))
-            copy(spare, address, clamp(count, 0, lanes) * raw.itemsize)
+            copy(spare, address, clamp(count, 0, lanes), raw.itemsize)
             return [spare]
 
         fits = full(offset, INT64) <= self.limit - lanes
@@ -170,7 +174,7 @@ class Array(NamedTuple):
             def through_copy() -> None:
                 spare = stack(raw.lanes * raw.dtype.itemsize)
                 store(spare, raw)
-                copy(address, spare, clamp(count, 0, raw.lanes) * raw.dtype.itemsize)
+                copy(address, spare, clamp(count, 0, raw.lanes), raw.dtype.itemsize)
 
             def blended() -> None:
                 old = load(address, raw.dtype, raw.lanes)

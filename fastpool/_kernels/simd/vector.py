@@ -175,7 +175,8 @@ def first_lanes(count: Vector, lanes: int) -> Vector:
         bits = call("llvm.x86.bmi.bzhi.64", ir.IntType(64), ir.IntType(64)(-1), count.value)
         packed = builders[-1].trunc(bits, ir.IntType(lanes))
         return Vector(builders[-1].bitcast(packed, llvm_type(BOOL, lanes)), BOOL, lanes)
-    return arange(lanes) - count < 0  # a blend reads the sign, so no comparison stays in a loop
+    # A blend reads the sign itself. The fence keeps LLVM from comparing anew in every loop turn.
+    return math("arithmetic.fence", (arange(lanes) - count).view(FLOAT32)).view(INT32) < 0
 
 
 def assume(condition: Vector) -> None:
