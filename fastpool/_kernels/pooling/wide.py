@@ -42,10 +42,12 @@ def build(parts: Parts) -> Callable[..., None]:
     def divisors(job: Job) -> simd.Array:
         return simd.Array(node(job, 2 * LEAVES), reducer.divisor)
 
-    def fold_block(job: Job, row: Row, layout: Layout, tap: Any, taps: Vector | None) -> State:
+    def fold_block(
+        job: Job, row: Row, layout: Layout, tap: Any, taps: Vector | None, vectors: int = BLOCK
+    ) -> State:
         """Fold the vectors from one tap on: whole ones, or only so many `taps`."""
         (layer, line, column), states = tap, []
-        for number in range(BLOCK):
+        for number in range(vectors):
             first = column + number * layout.group
             count = (layout.group if taps is None else taps - number * layout.group) * job.inner
             state = parts.lift(job, row, (layer, line, first), lanes, count)
@@ -126,9 +128,12 @@ def build(parts: Parts) -> Callable[..., None]:
         state = restore(node(job, root), reducer.identity(lanes), size)
         parts.write(job, row, at, count, state, divisors(job).load(at, lanes))
 
-    @simd.step
-    def keep_tiny(job: Job, row: Row, layout: Layout, taps: Vector, number: Vector) -> None:
-        keep_total(job, fold_last(job, row, layout, 0, taps), number)
+    def keeper(vectors: int) -> Any:
+        @simd.step
+        def keep_tiny(job: Job, row: Row, layout: Layout, taps: Vector, number: Vector) -> None:
+            keep_total(job, fold_block(job, row, layout, (0, 0, 0), taps, vectors), number)
+
+        return keep_tiny
 
     def repeater(keep: Any) -> Any:
         @inline
@@ -139,7 +144,8 @@ def build(parts: Parts) -> Callable[..., None]:
 
         return repeat
 
-    each_tiny, each_short, each_long = map(repeater, (keep_tiny, keep_short, keep_long))
+    each_pair, each_block = repeater(keeper(2)), repeater(keeper(BLOCK))
+    each_short, each_long = repeater(keep_short), repeater(keep_long)
 
     @inline
     def keep_leaves(job: Job, row: Row, layout: Layout, column: int, count: int) -> None:
@@ -149,8 +155,10 @@ def build(parts: Parts) -> Callable[..., None]:
             here = moved(row, window.offset, window.position, 0)
             end = smaller(number + window.alike, count)
             one_run, block = row.layers * row.taps == 1, BLOCK * layout.group
-            if one_run and window.taps <= block:
-                each_tiny(job, here, layout, window.taps, number, end)
+            if one_run and window.taps <= 2 * layout.group:
+                each_pair(job, here, layout, window.taps, number, end)
+            elif one_run and window.taps <= block:
+                each_block(job, here, layout, window.taps, number, end)
             elif one_run and window.taps <= 32 * block:
                 each_short(job, here, layout, window.taps, number, end)
             else:

@@ -63,10 +63,11 @@ class Loop:
     def unrolled(self) -> Unrolled:
         """Fix the extents of small windows. An adaptive one's would vary with the shape."""
         view = self.view
-        if any(isinstance(d.windows, Adaptive) for d in (*view.outer, view.rows, view.columns)):
-            return Unrolled()
-        rows, taps = nominal_taps(view.rows.windows), self.taps * (self.taps <= UNROLLED)
-        if rows > UNROLLED:
+        rows = nominal_taps(view.rows.windows)
+        taps = 0 if isinstance(self.windows, Adaptive) or self.taps > UNROLLED else self.taps
+        if rows > UNROLLED or any(
+            isinstance(d.windows, Adaptive) for d in (*view.outer, view.rows)
+        ):
             return Unrolled(taps=taps)
         return Unrolled(
             view.window_rows // rows * (view.window_rows <= 9),

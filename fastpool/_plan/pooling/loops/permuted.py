@@ -30,32 +30,38 @@ class Permuted(Loop):
     def lanes(self) -> int:
         return simd.permute_lanes(self.accumulator)
 
+    def _fitting(self) -> int:
+        """Count the whole windows that a segment holds. Whole periods make segments repeat."""
+        windows, room = self.windows, 2 * self.lanes // self.view.channels
+        spare = room - (self.taps - 1) * windows.dilation - 1
+        count = min(spare * windows.period // max(windows.advance, 1) + 1, room) * (spare >= 0)
+        return count - count % windows.period or count
+
     @property
     def pixels(self) -> int:
         """Estimate the output pixels of one segment. 0 means that a window does not fit."""
-        windows, span = self.windows, (self.taps - 1) * self.windows.dilation + 1
-        room = 2 * self.lanes // self.view.channels
-        if (
-            min(span, max(windows.length, 1)) * self.view.channels >= 2 * self.lanes
-            or not self.view.contiguous
-        ):
+        windows, room = self.windows, 2 * self.lanes
+        span = min((self.taps - 1) * windows.dilation + 1, max(windows.length, 1))
+        if span * self.view.channels >= room or not self.view.contiguous:
             return 0
-        short = windows.length * self.view.channels < 2 * self.lanes
+        short = windows.length * self.view.channels < room
         if self.taps > UNROLLED and short and self.room.vectors == 2:
-            return min(room, windows.count)
-        if span > room:
-            return 0
-        return min(room, (room - span) * windows.period // max(windows.advance, 1) + 1)
+            return min(room // self.view.channels, windows.count)
+        return self._fitting()
 
     @once
     def room(self) -> Yield:
-        """Size a segment's outputs. Other windows than sliding ones would vary with the shape."""
+        """Size a segment's outputs.
+
+        For other windows than sliding ones that depends on the shape, so it is only worth another
+        kernel where permutations are slow.
+        """
         windows, channels, lanes = self.windows, self.view.channels, self.lanes
-        if not isinstance(windows, Sliding) or windows.span * channels > 2 * lanes:
-            return Yield(2)
-        outputs = ((2 * lanes // channels - windows.span) // windows.stride + 1) * channels
-        if outputs > lanes:
-            return Yield(2, upper=not simd.PERMUTES_PAIRS and channels == 1)
+        sliding, outputs = isinstance(windows, Sliding), self._fitting() * channels
+        if not 0 < outputs <= (lanes if sliding else lanes // 2 * (not simd.PERMUTES_PAIRS)):
+            return Yield(
+                2, upper=sliding and outputs > 0 and channels == 1 and not simd.PERMUTES_PAIRS
+            )
         fitting = [n for n in (4, 2) if n * max(outputs, 2) <= lanes and 2 * n <= self.taps]
         return Yield(1, max(fitting, default=1))
 
@@ -121,7 +127,7 @@ class Permuted(Loop):
 
         def describe(outputs: range) -> Tile:
             runs: list[Segment] = []
-            for segment in self._segments(outputs, taps, tables):
+            for segment in self._segments(outputs, taps, tables, windows.period):
                 longer = _extended(runs[-1], segment) if runs else None
                 runs[-1 if longer else len(runs) :] = [longer or segment]
             return _tile(runs, outputs.start * view.channels, len(outputs) * view.channels, tables)
@@ -210,7 +216,7 @@ class Permuted(Loop):
             tiles=np.array([_tile(segments, 0, length, tables)]), band=band, ahead=ahead
         )
 
-    def _cut(self, windows: Taps, most: int) -> tuple[Array, Array, Array]:
+    def _cut(self, windows: Taps, most: int, period: int) -> tuple[Array, Array, Array]:
         """Give the bounds of the segments' outputs, and the start and length of their inputs.
 
         Each takes as many windows as fit. If any lacks a tap, the last lane must stay free.
@@ -230,6 +236,8 @@ class Permuted(Loop):
             reach = np.where(
                 lows[second] - lows >= self.lanes, reach, np.minimum(reach, numbers + self.lanes)
             )
+        whole = reach - (reach - numbers) % period
+        reach = np.where((whole > numbers) & (reach < len(first)), whole, reach)
         bounds = [0]
         while bounds[-1] < len(first):
             bounds.append(reach[bounds[-1]])
@@ -259,13 +267,15 @@ class Permuted(Loop):
         kinds = np.array([distinct.setdefault(each.tobytes(), len(distinct)) for each in patterns])
         return tables.add(np.frombuffer(b"".join(distinct), np.uint8)) + kinds * patterns[0].nbytes
 
-    def _segments(self, outputs: range, most: int, tables: Tables) -> list[Segment]:
+    def _segments(
+        self, outputs: range, most: int, tables: Tables, period: int = 1
+    ) -> list[Segment]:
         windows = self.view.taps(self.view.columns, np.arange(outputs.start, outputs.stop))
-        return self._cut_up(windows, most, tables)
+        return self._cut_up(windows, most, tables, period)
 
-    def _cut_up(self, windows: Taps, most: int, tables: Tables) -> list[Segment]:
+    def _cut_up(self, windows: Taps, most: int, tables: Tables, period: int = 1) -> list[Segment]:
         view, inner = self.view, self.view.channels
-        bounds, origins, spans = self._cut(windows, most)
+        bounds, origins, spans = self._cut(windows, most, period)
         places = origins * inner, origins * view.columns.index_step, bounds[:-1] * inner
         shapes = (
             spans * inner,
