@@ -30,7 +30,7 @@ def build(parts: Parts, widens: bool) -> Callable[..., None]:
     whole = lanes * (
         2 if 0 < math.prod(parts.unrolled[:3]) <= 4 and parts.reducer.parts == 1 else 1
     )
-    fold_wide, fold_rest = parts.folder(wide, False, widens), parts.folder(lanes, True, widens)
+    fold_wide, fold_rest = parts.folder(wide, False, widens), parts.folder(wide // 2, True, widens)
 
     @simd.step
     def write(job: Job, row: Row, window: Window, count: Vector, state: State) -> None:
@@ -52,7 +52,7 @@ def build(parts: Parts, widens: bool) -> Callable[..., None]:
             while channel < channels:
                 here, count = at_channel(job, row, channel), channels - channel
                 write(job, here, window, count, fold_rest(job, here, window.taps, count))
-                channel += lanes
+                channel += wide // 2
             row = moved(row, job.columns.advance, job.columns.index_advance, job.inner)
 
     @simd.step
