@@ -158,8 +158,7 @@ class Parts:
         layers, rows, taps, new_rows, new_taps = unrolled
         start = self.starter(lanes)
 
-        @simd.step
-        def fold_block(job: Job, row: Row, layer: Operand, line: Operand) -> State:
+        def fold_lanes(job: Job, row: Row, layer: Operand, line: Operand, lanes: int) -> State:
             states = [
                 self.lift(
                     job,
@@ -173,18 +172,28 @@ class Parts:
             ]
             return self.reducer.fold(states)
 
-        combine = simd.step(self.reducer.combine)
+        @simd.step
+        def fold_at_once(job: Job, row: Row, *_: Vector) -> State:
+            return fold_lanes(job, row, 0, 0, lanes)
 
-        @inline
-        def fold_at_once(job: Job, row: Row, taps: int, count: int) -> State:
-            return fold_block(job, row, 0, 0)
+        @simd.step
+        def add_block(job: Job, row: Row, place: Any, count: Vector, state: State) -> State:
+            def whole() -> State:
+                return fold_lanes(job, row, *place, lanes)
+
+            def half() -> State:
+                low = fold_lanes(job, row, *place, lanes // 2)
+                return tuple(simd.concatenate([part, part]) for part in low)
+
+            block = simd.branch(count > lanes // 2, whole, half) if taps == 1 else whole()
+            return self.reducer.combine(tuple(block), state)
 
         @inline
         def fold(job: Job, row: Row, taps: int, count: int) -> State:
             state = start()
             for layer in range(1 if layers else row.layers):
                 for line in range(1 if rows else row.taps):
-                    state = combine(fold_block(job, row, layer, line), state)
+                    state = add_block(job, row, (layer, line), count, state)
             return state
 
         return fold_at_once if layers and rows else fold

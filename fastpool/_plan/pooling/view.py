@@ -98,6 +98,17 @@ class View(NamedTuple):
         every = [*reversed(self.outer), self.planes, self.rows, self.columns, self.inner]
         return _assign([d for d in every if d != ABSENT], ABSENT, self.counts)
 
+    def with_rows_grouped(self, most: int) -> View:
+        """Make planes of unpooled rows, so that a vector can take in several short ones."""
+        windows, step, index_step = self.rows
+        if self.rows.pooled or self.planes != ABSENT or self.outer:
+            return self
+        size = max(n for n in range(1, most + 1) if windows.length % n == 0)
+        if size in (1, windows.length):
+            return self
+        planes = Dimension(unpooled(windows.length // size), step * size, index_step * size)
+        return self._replace(planes=planes, rows=self.rows._replace(windows=unpooled(size)))
+
     def taps(self, dimension: Dimension, outputs: np.ndarray) -> Taps:
         taps = dimension.windows.taps(outputs)
         return taps if self.counts else taps._replace(divisor=np.ones_like(outputs))

@@ -22,6 +22,7 @@ from .base import PREFETCH_BYTES, TASKS, UNROLLED, Loop, Setup
 _BAND_BYTES = 12288  # of input: two bands fit the first-level cache
 _START = 2  # the cost of starting on a segment, in repeats of it
 _SHORT_ROW = 16  # segments
+_GROUPED_ROWS = 32
 _SMALL_PLANE = 256  # segments
 
 
@@ -75,6 +76,8 @@ class Permuted(Loop):
         return (down + across + 2) / self.pixels
 
     def setup(self, parts: Parts, tables: Tables) -> Setup:
+        if self.windows.length * self.view.channels <= self.lanes:
+            self.view = self.view.with_rows_grouped(_GROUPED_ROWS)
         view, windows, itemsize = self.view, self.windows, parts.source.itemsize
         parts = replace(parts, unrolled=self.unrolled())
         taps = (
@@ -212,6 +215,12 @@ class Permuted(Loop):
             for segment in segments
         ]
         ahead = max(band * rows.advance, setup.ahead // max(self.view.layers, 1), key=abs)
+        for windows, step, _ in self.view.outer[:1]:  # the next small slice is several layers on
+            if (
+                windows.advance > 1
+                and windows.advance * step * self.accumulator.itemsize <= _BAND_BYTES
+            ):
+                ahead = max(ahead, windows.advance * step)
         return setup._replace(
             tiles=np.array([_tile(segments, 0, length, tables)]), band=band, ahead=ahead
         )
