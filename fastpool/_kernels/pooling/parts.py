@@ -158,7 +158,8 @@ class Parts:
         layers, rows, taps, new_rows, new_taps = unrolled
         start = self.starter(lanes)
 
-        def fold_lanes(job: Job, row: Row, layer: Operand, line: Operand, lanes: int) -> State:
+        def fold_lanes(job: Job, row: Row, place: Any, lanes: int) -> State:
+            layer, line = place
             states = [
                 self.lift(
                     job,
@@ -174,15 +175,15 @@ class Parts:
 
         @simd.step
         def fold_at_once(job: Job, row: Row, *_: Vector) -> State:
-            return fold_lanes(job, row, 0, 0, lanes)
+            return fold_lanes(job, row, (0, 0), lanes)
 
         @simd.step
         def add_block(job: Job, row: Row, place: Any, count: Vector, state: State) -> State:
             def whole() -> State:
-                return fold_lanes(job, row, *place, lanes)
+                return fold_lanes(job, row, place, lanes)
 
             def half() -> State:
-                low = fold_lanes(job, row, *place, lanes // 2)
+                low = fold_lanes(job, row, place, lanes // 2)
                 return tuple(simd.concatenate([part, part]) for part in low)
 
             block = simd.branch(count > lanes // 2, whole, half) if taps == 1 else whole()

@@ -45,7 +45,7 @@ Halves = tuple[State, State]
 
 
 class Yield(NamedTuple):
-    """How many outputs a segment has room for. A fraction of a vector leaves lanes for more taps."""
+    """The outputs that a segment has room for. Fewer than a vector leave lanes for more taps."""
 
     vectors: int
     packing: int = 1  # taps that one permutation picks, side by side
@@ -81,7 +81,10 @@ def build(parts: Parts, room: Yield) -> Callable[..., None]:
     @simd.step
     def read_orders(segment: Segment) -> Any:
         """Fetch the permutations that are known to exist, for each vector of outputs."""
-        return [[order_of(segment, part, tap) for tap in range(known_taps or 1)] for part in (0, 1)]
+        return [
+            [order_of(segment, part, tap) for tap in range(known_taps or 1)]
+            for part in (0, vectors - 1)
+        ]
 
     def order_of(segment: Segment, part: simd.Operand, tap: simd.Operand) -> Vector:
         return simd.load(

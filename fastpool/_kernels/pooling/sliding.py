@@ -17,25 +17,28 @@ from .parts import Parts, restore, save
 from .reducers import State, choose
 from .walk import Job, Row, Tile, load, moved, smaller, store, walk_rows
 
-HEADER = 128  # scratch bytes for the pivot, and for the end of the fold that starts there
-# The lines of scratch: the padded row, two for the passes, the fold from the pivot on, the
-# identity, and then the folds up to the pivot.
-PREFIX, IDENTITY = 3, 4
+BATCH = 32  # the most rows whose lines are widened together
+HEADER = 64 + 8 * BATCH  # scratch bytes for the pivot, the end of its fold, and the rows' divisors
+# The lines of the folds down the rows: that from the pivot on, the identity, and those up to it.
+PREFIX, IDENTITY = 0, 1
 
 
 class Layout(NamedTuple):
-    """One tile's geometry. Places in scratch are bytes from the first line."""
+    """One tile's geometry. Places in scratch are bytes past the header."""
 
-    before: Field  # padded elements at the start of the line
+    before: Field  # padded elements at the start of a row
     real: Field  # input elements after those
-    width: Field  # all the elements of the line
+    slot: Field  # elements from one row of a batch to the next
+    batch: Field  # a power of two
+    width: Field  # all the elements of a batch, which is at place 0
     pitch: Field  # between the parts of a state
+    lines: Field  # the place of the first
     line: Field  # between lines
     passes: Field  # table of Pass
     pass_count: Field
     height: Field  # of the windows, or 0 to fold each from scratch
     divisors: Field
-    picks: Field  # the offset of each output in the last pass's line, if there is a stride
+    picks: Field  # the offset of each output in its row of the last pass, if there is a stride
 
 
 class Pass(NamedTuple):
@@ -97,14 +100,13 @@ def build(parts: Parts, strided: bool) -> Callable[..., None]:
         )
 
     @simd.step
-    def pick(job: Job, layout: Layout, place: Vector, at: Vector) -> State:
+    def pick(job: Job, layout: Layout, this: Pass, start: Vector, at: Vector) -> State:
         offsets = [simd.load(layout.picks + 8 * (at + lane)) for lane in range(few)]
-        return tuple(
-            simd.Array(address(job, place + number * layout.pitch, 0), part.dtype).gather(offsets)[
-                0
-            ]
+        lines = (
+            simd.Array(address(job, this.target + number * layout.pitch, start), part.dtype)
             for number, part in enumerate(reducer.identity(few))
         )
+        return tuple(line.gather(offsets)[0] for line in lines)
 
     @simd.step
     def add_row(job: Job, row: Row, tap: Any, at: Vector, count: Vector, state: State) -> State:
@@ -129,7 +131,7 @@ def build(parts: Parts, strided: bool) -> Callable[..., None]:
         return state
 
     @inline
-    def fill_line(job: Job, layout: Layout, row: Row) -> None:
+    def fill_line(job: Job, layout: Layout, row: Row, start: int) -> None:
         header, end = job.buffers.scratch, row.first + row.taps
         pivot = prefix_end = row.first
         tall = (layout.height > 0) & (row.taps > 0)
@@ -140,45 +142,81 @@ def build(parts: Parts, strided: bool) -> Callable[..., None]:
                 prefix_end = pivot
                 for rows in range(pivot - row.first):
                     one = only(job, row, pivot - 1 - rows, 1)
-                    place = (IDENTITY + rows) * layout.line
+                    place = layout.lines + (IDENTITY + rows) * layout.line
                     for at in range(0, layout.real, lanes):
                         state = add_rows(job, layout, one, at, get(job, layout, place, at))
                         put(job, layout, place + layout.line, at, state)
         store(header, pivot if tall else -1)
         store(header + 8, end)
         rest = only(job, row, prefix_end, end - prefix_end)
-        prefix = (PREFIX if prefix_end > pivot else IDENTITY) * layout.line
-        suffix = (IDENTITY + pivot - row.first) * layout.line
+        prefix = layout.lines + (PREFIX if prefix_end > pivot else IDENTITY) * layout.line
+        suffix = layout.lines + (IDENTITY + pivot - row.first) * layout.line
         for at in range(0, layout.real, lanes):
             state = add_rows(
                 job, layout, rest, at, get(job, layout, prefix, at) if tall else identity()
             )
             if tall:
-                put(job, layout, PREFIX * layout.line, at, state)
+                put(job, layout, layout.lines + PREFIX * layout.line, at, state)
                 state = combine(get(job, layout, suffix, at), state)
-            put(job, layout, 0, layout.before + at, pad_after(state, layout.real - at))
+            put(job, layout, 0, start + at, pad_after(state, layout.real - at))
+
+    @simd.step
+    def add_taps(job: Job, layout: Layout, table: Vector, at: Vector, *state: State) -> State:
+        """Fold two taps of a pass, and any earlier ones."""
+        pair = [get(job, layout, simd.load(table + 8 * tap), at) for tap in (0, 1)]
+        return reducer.fold([*pair, *state])
+
+    @inline
+    def fold_taps(job: Job, layout: Layout, this: Pass, at: int) -> State:
+        odd = this.tap_count & 1
+        state = (
+            get(job, layout, load(this.taps), at) if odd else add_taps(job, layout, this.taps, at)
+        )
+        tap = 2 - odd
+        while tap < this.tap_count:
+            state = add_taps(job, layout, this.taps + 8 * tap, at, state)
+            tap += 2
+        return state
+
+    @simd.step
+    def keep_divisor(job: Job, number: Vector, row: Row) -> None:
+        simd.store(job.buffers.scratch + 64 + 8 * number, row.divisor)
+
+    @simd.step
+    def earlier_row(job: Job, row: Row, number: Vector, last: Vector) -> Row:
+        divisor = simd.load(job.buffers.scratch + 64 + 8 * number, row.divisor.dtype)
+        return moved(row, 0, 0, (number - last) * job.row_length)._replace(divisor=divisor)
+
+    @inline
+    def finish_batch(job: Job, tile: Tile, layout: Layout, last_row: Row, last: int) -> None:
+        for number in range(layout.pass_count - 1 + strided):
+            this = read_pass(layout, number)
+            for at in range(0, last * layout.slot + this.length, lanes):
+                put(job, layout, this.target, at, fold_taps(job, layout, this, at))
+        this = read_pass(layout, layout.pass_count - 1)
+        for number in range(last + 1):
+            row, start = earlier_row(job, last_row, number, last), number * layout.slot
+            for at in range(0, tile.length, few if strided else lanes):
+                write(job, row, layout, at, tile.length - at, outputs(job, layout, this, start, at))
+
+    @inline
+    def fold_last_pass(job: Job, layout: Layout, this: Pass, start: int, at: int) -> State:
+        return fold_taps(job, layout, this, start + at)
+
+    outputs = pick if strided else fold_last_pass
 
     @inline
     def pool_row(job: Job, tile: Tile, row: Row) -> None:
         layout = read_layout(tile)
-        if row.fresh:
+        if row.done == 0:
             for at in range(0, layout.width, lanes):
                 put(job, layout, 0, at, identity())
-                put(job, layout, IDENTITY * layout.line, at, identity())
-        fill_line(job, layout, row)
-        for number in range(layout.pass_count):
-            this = read_pass(layout, number)
-            for at in range(0, this.length, lanes):
-                state = get(job, layout, load(this.taps), at)
-                for tap in range(1, this.tap_count):
-                    state = combine(get(job, layout, load(this.taps + 8 * tap), at), state)
-                if strided or number < layout.pass_count - 1:
-                    put(job, layout, this.target, at, state)
-                else:
-                    write(job, row, layout, at, this.length - at, state)
-        if strided:
-            place = read_pass(layout, layout.pass_count - 1).target
-            for at in range(0, tile.length, few):
-                write(job, row, layout, at, tile.length - at, pick(job, layout, place, at))
+            for at in range(0, layout.real, lanes):
+                put(job, layout, layout.lines + IDENTITY * layout.line, at, identity())
+        number = row.done & (layout.batch - 1)
+        fill_line(job, layout, row, number * layout.slot + layout.before)
+        keep_divisor(job, number, row)
+        if (number == layout.batch - 1) | (row.left == 1):
+            finish_batch(job, tile, layout, row, number)
 
     return walk_rows(pool_row)

@@ -108,6 +108,8 @@ class Row(NamedTuple):
     divisor: Field
     limit: Field  # stores may scribble up to here
     fresh: Field  # whether this row does not follow on from the last
+    done: Field  # rows of this tile that the thread has done in one go
+    left: Field  # and those still to do, this one included
 
 
 load, store = simd.step(simd.load), simd.step(simd.store)
@@ -168,7 +170,8 @@ def _add_layer(job: Job, layer: Vector, earlier: Vector, axis: Axis) -> None:
 def _next_row(job: Job, row: Row) -> Row:
     row = moved(row, job.rows.advance, job.rows.index_advance, job.row_length)
     limit = simd.where(job.tile_count > 1, row.limit + job.row_length, row.limit)
-    return row._replace(first=row.first + job.rows.stride, limit=limit, fresh=simd.full(0, bool))
+    row = row._replace(first=row.first + job.rows.stride, done=row.done + 1, left=row.left - 1)
+    return row._replace(limit=limit, fresh=simd.full(0, bool))
 
 
 def walk(pool_band: Callable[..., None]) -> Callable[..., None]:
@@ -181,7 +184,7 @@ def walk(pool_band: Callable[..., None]) -> Callable[..., None]:
         while begin < end:
             # A sheet is one tile of all the rows at one place on the outer axes.
             sheet, done = _divide(begin, sheet_rows)
-            todo = smaller(sheet_rows - done, end - begin)
+            total = todo = smaller(sheet_rows - done, end - begin)
             begin += todo
             place, part = _divide(sheet, job.tile_count)
             tile = _read_tile(job, part)
@@ -214,6 +217,8 @@ def walk(pool_band: Callable[..., None]) -> Callable[..., None]:
                     divisor * window.divisor,
                     sheet_limit if job.tile_count == 1 else target + tile.limit,
                     fresh,
+                    total - todo,
+                    todo,
                 )
                 pool_band(job, tile, row, rows)
                 target += rows * job.row_length

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,15 @@ def _widenings(size: int, overlap: bool) -> tuple[int, tuple[tuple[int, int], ..
     return min(options)
 
 
+class _Memory(NamedTuple):
+    """Bytes of scratch, for each part of a state: three blocks for the passes, then the lines."""
+
+    batch: int  # rows in a block
+    block: int
+    line: int
+    pitch: int
+
+
 class Overlapping(Loop):
     @property
     def height(self) -> int:
@@ -53,7 +63,9 @@ class Overlapping(Loop):
             down = 2 * down // self.height * view.rows.windows.advance + 4
         vectors = windows.stride * view.channels / simd.lanes_of(self.accumulator)
         picking = view.channels if windows.stride > 1 else 0
-        each_row = 150 / windows.count  # this alone depends on the shape: short rows are better off
+        # This alone depends on the shape: short rows, and few of them, are better off elsewhere.
+        rows = view.rows.windows
+        each_row = (100 + 10 * min(self.height, rows.length) / rows.count) / windows.count
         return 1.5 * vectors * (down + _widenings(windows.size, True)[0] + 4) + picking + each_row
 
     def setup(self, parts: Parts, tables: Tables) -> Setup:
@@ -65,11 +77,15 @@ class Overlapping(Loop):
         width = max(line_bytes // itemsize // inner, 3 * windows.span) // windows.stride + 1
         width = -(-windows.count // max(windows.count // width, 1))
         longest = len(windows.reach(range(width))) * inner
-        # An odd number of cache lines, so that the lines spread over the cache's sets.
-        pitch = -(-(longest + 2 * lanes) * itemsize // 128) * 128 + 64
-        line = pitch * self.reducer.parts
+        room = _LINE_BYTES // (longest * itemsize) if width >= windows.count else 1
+        batch = min(1 << max(room, 1).bit_length() - 1, sliding.BATCH)
+        # Odd numbers of cache lines, so that the lines spread over the cache's sets.
+        line, block = (
+            -(-(n * longest + 2 * lanes) * itemsize // 128) * 128 + 64 for n in (1, batch)
+        )
+        memory = _Memory(batch, block, line, 3 * block + line * (sliding.IDENTITY + 1 + kept))
 
-        tiles = self.shared_tiles(width, functools.partial(self._tile, windows, pitch, tables))
+        tiles = self.shared_tiles(width, functools.partial(self._tile, windows, memory, tables))
         columns = view.axis(view.columns, tables, tabulate=False)
         indices = self.pixel_indices(longest + lanes)
         ahead = PREFETCH_BYTES // parts.source.itemsize
@@ -86,23 +102,28 @@ class Overlapping(Loop):
             ahead,
         )
         return setup._replace(
-            scratch=sliding.HEADER + line * (sliding.IDENTITY + 1 + kept),
+            scratch=sliding.HEADER + memory.pitch * self.reducer.parts,
             grain=4 * kept // view.rows.windows.advance + 1,  # each start refolds up to a window
         )
 
-    def _tile(self, windows: Sliding, pitch: int, tables: Tables, outputs: range) -> Tile:
-        view, inner, line = self.view, self.view.channels, pitch * self.reducer.parts
+    def _tile(self, windows: Sliding, memory: _Memory, tables: Tables, outputs: range) -> Tile:
+        view, inner = self.view, self.view.channels
         real, part = windows.part(outputs)
         width = len(windows.reach(outputs))
-        passes = list(self._passes(windows, width, line, tables))
+        passes = list(self._passes(windows, width, memory.block, tables))
         divisors = view.taps(view.columns, np.arange(outputs.start, outputs.stop)).divisor
         picks = np.arange(len(outputs))[:, None] * windows.stride * inner + np.arange(inner)
+        before = part.before if part.length else 0
+        shared = min(before, width - before - part.length)  # padding between the rows of a batch
         layout = sliding.Layout(
-            before=part.before * inner if part.length else 0,
+            before=before * inner,
             real=part.length * inner,
-            width=width * inner,
-            pitch=pitch,
-            line=line,
+            slot=(width - shared) * inner,
+            batch=memory.batch,
+            width=(memory.batch * (width - shared) + shared) * inner,
+            pitch=memory.pitch,
+            lines=3 * memory.block,
+            line=memory.line,
             passes=tables.add_records(passes),
             pass_count=len(passes),
             height=self.height,
@@ -114,13 +135,13 @@ class Overlapping(Loop):
         return Tile(tables.add(pack(layout)), 0, *source, outputs.start * inner, length, length)
 
     def _passes(
-        self, windows: Sliding, width: int, line: int, tables: Tables
+        self, windows: Sliding, width: int, block: int, tables: Tables
     ) -> Iterator[sliding.Pass]:
         tap = windows.dilation * self.view.channels * self.accumulator.itemsize
         source, earlier = 0, 1
         for size, count in _widenings(windows.size, self.reducer.idempotent)[1]:
             places = [source + min(part * earlier, size - earlier) * tap for part in range(count)]
             places += [cell * tap for cell in range(count * earlier, size)]
-            source, earlier = 2 * line if source == line else line, size
+            source, earlier = 2 * block if source == block else block, size
             length = (width - (size - 1) * windows.dilation) * self.view.channels
             yield sliding.Pass(source, length, tables.add(np.array(places)), len(places))
