@@ -104,7 +104,9 @@ def _aliases(**targets: str) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         @functools.wraps(function)
         def renamed(*arguments: Any, **keywords: Any) -> Any:
-            for alias in keywords.keys() & targets if keywords else ():
+            if keywords.keys().isdisjoint(targets):
+                return function(*arguments, **keywords)
+            for alias in keywords.keys() & targets:
                 if targets[alias] in keywords:
                     raise TypeError(
                         f"{function.__name__}: give {targets[alias]} or {alias}, not both."

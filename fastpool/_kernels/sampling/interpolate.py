@@ -148,15 +148,9 @@ def build_by_channels(interpolator: Interpolator, reader: Reader) -> Callable[..
 
     @simd.step
     def interpolate(
-        job: Job,
-        block: Block,
-        fixed: Any,
-        at: Vector,
-        point: Located,
-        later: Located,
-        channel: Vector,
+        job: Job, block: Block, fixed: Any, points: Any, channel: Vector, *partial: Vector
     ) -> None:
-        (steps, fill), count = fixed, block.channels - channel
+        (steps, fill), (at, point, later), count = fixed, points, partial[0] if partial else None
         image = Array(block.image, interpolator.image, block.image_limit)
         for step, offset in taps.offsets(steps, later)[:8]:
             image.moved(step).prefetch(offset.astype(INT64) + channel)
@@ -171,11 +165,18 @@ def build_by_channels(interpolator: Interpolator, reader: Reader) -> Callable[..
 
     @inline
     def use_block(job: Job, block: Block) -> None:
-        fixed = prepare(job)
+        fixed, whole = prepare(job), block.channels & -lanes
         for at in range(block.count):
-            point = point_at(block, at)
-            later = point_at(block, at + 8 if at + 8 < block.count else at)
-            for channel in range(0, block.channels, lanes):
-                interpolate(job, block, fixed, at, point, later, channel)
+            points = (
+                at,
+                point_at(block, at),
+                point_at(block, at + 8 if at + 8 < block.count else at),
+            )
+            channel = 0
+            while channel < whole:
+                interpolate(job, block, fixed, points, channel)
+                channel += lanes
+            if whole < block.channels:
+                interpolate(job, block, fixed, points, whole, block.channels - whole)
 
     return walk(locator, reader, interpolator.image.itemsize, use_block)
