@@ -157,9 +157,11 @@ def build_by_channels(interpolator: Interpolator, reader: Reader) -> Callable[..
         value = interpolator.value(
             taps.load(image, steps, point, channel, count, lanes), point, fill
         )
-        Array(block.samples, interpolator.result).store(
-            at * job.columns.samples + channel, value, count
+        dense = job.columns.samples.equals(block.channels)  # so later points mend any scribbles
+        result = Array(
+            block.samples, interpolator.result, where(dense, block.count * block.channels, 0)
         )
+        result.store(at * job.columns.samples + channel, value, count)
 
     point_at = taps.point_reader()
 
