@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import target
-from .vector import BOOL, FLOAT32, INT32, Vector, clamp, math, maximum, minimum, where
+from .vector import BOOL, FLOAT32, Vector, clamp, math, maximum, minimum, where
 
 UINT32 = np.dtype("u4")
 
@@ -55,9 +55,12 @@ def encode(value: Vector, dtype: np.dtype) -> Vector:
         return clamp(value, max(limits.min, held.min), min(limits.max, held.max)).astype(dtype)
     if limits.min < 0:
         value = where(value.isnan(), 0, value)
-    value = maximum(math("rint", value), limits.min)
     if dtype.itemsize < 4:
-        return minimum(value, limits.max).astype(INT32).astype(dtype)
+        # Adding this rounds to a whole number, and leaves that in the lowest bits.
+        magic = 1.5 * 2.0 ** np.finfo(value.dtype.str).nmant
+        shifted = clamp(value, limits.min, limits.max) + magic
+        return shifted.view(f"i{value.dtype.itemsize}").astype(dtype)
+    value = maximum(math("rint", value), limits.min)
     fits = value < limits.max + 1  # the largest integer itself may have no exact float
     return where(fits, where(fits, value, 0).astype(dtype), limits.max)
 
