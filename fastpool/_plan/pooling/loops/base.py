@@ -76,6 +76,16 @@ class Loop:
             new_taps(view.rows.windows),
         )
 
+    def ahead(self, parts: Parts) -> int:
+        """Count the elements by which to prefetch.
+
+        Past a row's end lies another row of the same windows. So unless rows are very long, the
+        distance is whole rows of windows.
+        """
+        (windows, step, _), near = self.view.rows, PREFETCH_BYTES // parts.source.itemsize
+        below = -(-windows.advance // windows.period) * step
+        return -(-near // below) * below if step < below <= 64 * near and step <= 4 * near else near
+
     def pixel_indices(self, count: int) -> Array:
         """Give the index of each of some neighbouring elements, from that of the first."""
         view = self.view

@@ -88,6 +88,12 @@ class Wide(_Direct):
         rows, blocks = self.view.window_rows, -(-self.taps // (wide.BLOCK * self.group))
         return rows * blocks * (5 if rows == 1 else 10) + 8  # several rows take the widening loop
 
+    def ahead(self, parts: Parts) -> int:
+        """Look down the window, since all its rows come before its neighbour's."""
+        (windows, step, _), near = self.view.rows, PREFETCH_BYTES // parts.source.itemsize
+        rows = min(-(-near // max(self.taps * self.view.channels, 1)), windows.most_taps)
+        return rows * step if windows.most_taps > 1 else near
+
     def setup(self, parts: Parts, tables: Tables) -> Setup:
         view, group, lanes = self.view, self.group, simd.permute_lanes(self.accumulator)
         columns = view.axis(view.columns, tables)
@@ -109,7 +115,6 @@ class Wide(_Direct):
         tiles = self.tiles(
             view, columns, 1 if self.view.window_rows * self.taps > 64 * group else wide.LEAVES
         )
-        ahead = PREFETCH_BYTES // parts.source.itemsize
         setup = Setup(
             wide.build,
             (parts,),
@@ -118,7 +123,7 @@ class Wide(_Direct):
             columns,
             tiles,
             self.pixel_indices(lanes),
-            ahead,
+            self.ahead(parts),
         )
         return setup._replace(layout=tables.add(pack(layout)), scratch=wide.scratch_bytes(parts))
 

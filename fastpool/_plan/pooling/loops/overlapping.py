@@ -14,7 +14,7 @@ from ...._kernels.pooling.walk import Tile
 from ...._kernels.records import Tables, pack
 from ...._window import Sliding
 from ..view import nominal_taps
-from .base import PREFETCH_BYTES, Loop, Setup
+from .base import Loop, Setup
 
 _TALL = 6  # from this many overlapping windows on, rows are folded about a pivot
 _LINE_BYTES = 8192  # several lines fit the first-level cache
@@ -88,7 +88,7 @@ class Overlapping(Loop):
         tiles = self.shared_tiles(width, functools.partial(self._tile, windows, memory, tables))
         columns = view.axis(view.columns, tables, tabulate=False)
         indices = self.pixel_indices(longest + lanes)
-        ahead = PREFETCH_BYTES // parts.source.itemsize
+        ahead = self.ahead(parts)
         if len(tiles) > 1 and view.rows.pooled:
             ahead = view.rows.windows.advance * view.rows.step
         setup = Setup(

@@ -15,7 +15,7 @@ from ...._kernels.records import Tables
 from ...._once import once
 from ...._window import Sliding
 from ..view import ABSENT, Dimension
-from .base import PREFETCH_BYTES, TASKS, UNROLLED, Loop, Setup
+from .base import TASKS, UNROLLED, Loop, Setup
 from .segments import Cutter
 
 _BAND_BYTES = 12288  # of input: two bands fit the first-level cache
@@ -89,7 +89,7 @@ class Permuted(Loop):
             view.axis(view.columns, tables, tabulate=False),
             np.empty(0),
             self.pixel_indices(2 * self.lanes),
-            PREFETCH_BYTES // parts.source.itemsize,
+            self.ahead(parts),
         )
         segments = -(-self.windows.count // self.pixels)
         if segments > _SHORT_ROW:
