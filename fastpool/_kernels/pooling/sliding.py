@@ -7,7 +7,7 @@ widens the windows several times over. Nothing is subtracted, so nothing leaves 
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .. import simd
 from ..inlining import inline
@@ -21,6 +21,10 @@ BATCH = 32  # the most rows whose lines are widened together
 HEADER = 64 + 8 * BATCH  # scratch bytes for the pivot, the end of its fold, and the rows' divisors
 # The lines of the folds down the rows: that from the pivot on, the identity, and those up to it.
 PREFIX, IDENTITY = 0, 1
+
+
+# How outputs come of the last pass: all of it, by gathering from all of it, or a pixel at a time.
+Picking = Literal["all", "gather", "pixels"]
 
 
 class Layout(NamedTuple):
@@ -38,7 +42,7 @@ class Layout(NamedTuple):
     pass_count: Field
     height: Field  # of the windows, or 0 to fold each from scratch
     divisors: Field
-    picks: Field  # the offset of each output in its row of the last pass, if there is a stride
+    picks: Field  # the offset of each output in its row of the last pass, for gathering
 
 
 class Pass(NamedTuple):
@@ -53,7 +57,7 @@ def width_of(parts: Parts) -> int:
     return simd.lanes_of(parts.reducer.accumulator) * (4 if parts.reducer.parts == 1 else 2)
 
 
-def build(parts: Parts, strided: bool) -> Callable[..., None]:
+def build(parts: Parts, picking: Picking) -> Callable[..., None]:
     reducer, lanes, few = parts.reducer, width_of(parts), simd.lanes_of("i4")
     identity, combine = parts.starter(lanes), simd.step(reducer.combine)
 
@@ -98,15 +102,6 @@ def build(parts: Parts, strided: bool) -> Callable[..., None]:
             lambda: parts.write(job, row, at, None, state, divisor),
             lambda: parts.write(job, row, at, count, state, divisor),
         )
-
-    @simd.step
-    def pick(job: Job, layout: Layout, this: Pass, start: Vector, at: Vector) -> State:
-        offsets = [simd.load(layout.picks + 8 * (at + lane)) for lane in range(few)]
-        lines = (
-            simd.Array(address(job, this.target + number * layout.pitch, start), part.dtype)
-            for number, part in enumerate(reducer.identity(few))
-        )
-        return tuple(line.gather(offsets)[0] for line in lines)
 
     @simd.step
     def add_row(job: Job, row: Row, tap: Any, at: Vector, count: Vector, state: State) -> State:
@@ -160,23 +155,73 @@ def build(parts: Parts, strided: bool) -> Callable[..., None]:
                 state = combine(get(job, layout, suffix, at), state)
             put(job, layout, 0, start + at, pad_after(state, layout.real - at))
 
-    @simd.step
-    def add_taps(job: Job, layout: Layout, table: Vector, at: Vector, *state: State) -> State:
-        """Fold two taps of a pass, and any earlier ones."""
-        pair = [get(job, layout, simd.load(table + 8 * tap), at) for tap in (0, 1)]
-        return reducer.fold([*pair, *state])
+    def pass_folder(width: int) -> Any:
+        """Make ``fold(job, layout, this, at)``, which folds a pass's taps two at a time."""
+
+        def tap_of(job: Job, layout: Layout, this: Pass, tap: Vector, at: Vector) -> State:
+            place = simd.load(this.taps + 8 * tap)
+            return restore(address(job, place, at), reducer.identity(width), layout.pitch)
+
+        @simd.step
+        def add_pair(
+            job: Job, layout: Layout, this: Pass, tap: Vector, at: Vector, *state: State
+        ) -> State:
+            return reducer.fold([*(tap_of(job, layout, this, tap + n, at) for n in (0, 1)), *state])
+
+        first_tap = simd.step(tap_of)
+
+        @inline
+        def fold(job: Job, layout: Layout, this: Pass, at: int) -> State:
+            odd = this.tap_count & 1
+            state = (
+                first_tap(job, layout, this, 0, at) if odd else add_pair(job, layout, this, 0, at)
+            )
+            tap = 2 - odd
+            while tap < this.tap_count:
+                state = add_pair(job, layout, this, tap, at, state)
+                tap += 2
+            return state
+
+        return fold
+
+    pixel_width = lanes // 2
+    fold_pass, fold_pixel = pass_folder(lanes), pass_folder(pixel_width)
 
     @inline
-    def fold_taps(job: Job, layout: Layout, this: Pass, at: int) -> State:
-        odd = this.tap_count & 1
-        state = (
-            get(job, layout, load(this.taps), at) if odd else add_taps(job, layout, this.taps, at)
+    def write_all(job: Job, row: Row, layout: Layout, this: Pass, start: int, length: int) -> None:
+        for at in range(0, length, lanes):
+            write(job, row, layout, at, length - at, fold_pass(job, layout, this, start + at))
+
+    @simd.step
+    def gather(job: Job, layout: Layout, this: Pass, start: Vector, at: Vector) -> State:
+        offsets = [simd.load(layout.picks + 8 * (at + lane)) for lane in range(few)]
+        lines = (
+            simd.Array(address(job, this.target + number * layout.pitch, start), part.dtype)
+            for number, part in enumerate(reducer.identity(few))
         )
-        tap = 2 - odd
-        while tap < this.tap_count:
-            state = add_taps(job, layout, this.taps + 8 * tap, at, state)
-            tap += 2
-        return state
+        return tuple(line.gather(offsets)[0] for line in lines)
+
+    @inline
+    def write_gathered(
+        job: Job, row: Row, layout: Layout, this: Pass, start: int, length: int
+    ) -> None:
+        for at in range(0, length, few):
+            write(job, row, layout, at, length - at, gather(job, layout, this, start, at))
+
+    @inline
+    def write_pixels(
+        job: Job, row: Row, layout: Layout, this: Pass, start: int, length: int
+    ) -> None:
+        at = 0
+        while at < length:
+            for channel in range(0, job.inner, pixel_width):
+                state = fold_pixel(job, layout, this, start + channel)
+                write(job, row, layout, at + channel, job.inner - channel, state)
+            at += job.inner
+            start += job.inner * job.columns.stride
+
+    write_row = {"all": write_all, "gather": write_gathered, "pixels": write_pixels}[picking]
+    fused = int(picking != "gather")  # passes that `write_row` does
 
     @simd.step
     def keep_divisor(job: Job, number: Vector, row: Row) -> None:
@@ -189,21 +234,14 @@ def build(parts: Parts, strided: bool) -> Callable[..., None]:
 
     @inline
     def finish_batch(job: Job, tile: Tile, layout: Layout, last_row: Row, last: int) -> None:
-        for number in range(layout.pass_count - 1 + strided):
+        for number in range(layout.pass_count - fused):
             this = read_pass(layout, number)
             for at in range(0, last * layout.slot + this.length, lanes):
-                put(job, layout, this.target, at, fold_taps(job, layout, this, at))
+                put(job, layout, this.target, at, fold_pass(job, layout, this, at))
         this = read_pass(layout, layout.pass_count - 1)
         for number in range(last + 1):
-            row, start = earlier_row(job, last_row, number, last), number * layout.slot
-            for at in range(0, tile.length, few if strided else lanes):
-                write(job, row, layout, at, tile.length - at, outputs(job, layout, this, start, at))
-
-    @inline
-    def fold_last_pass(job: Job, layout: Layout, this: Pass, start: int, at: int) -> State:
-        return fold_taps(job, layout, this, start + at)
-
-    outputs = pick if strided else fold_last_pass
+            row = earlier_row(job, last_row, number, last)
+            write_row(job, row, layout, this, number * layout.slot, tile.length)
 
     @inline
     def pool_row(job: Job, tile: Tile, row: Row) -> None:

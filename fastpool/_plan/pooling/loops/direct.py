@@ -44,7 +44,7 @@ class _Direct(Loop):
 class Channels(_Direct):
     def cycles(self) -> float:
         vectors = -(-self.view.channels // simd.lanes_of(self.accumulator))
-        cycles = vectors * (self.view.window_rows * self.taps + 2) + 4
+        cycles = vectors * (1.4 * self.view.window_rows * self.taps + 2) + 4  # loads are unaligned
         return cycles if self.view.dense_channels else math.inf
 
     def setup(self, parts: Parts, tables: Tables) -> Setup:

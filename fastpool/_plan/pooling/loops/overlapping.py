@@ -17,6 +17,7 @@ from ..view import nominal_taps
 from .base import Loop, Setup
 
 _TALL = 6  # from this many overlapping windows on, rows are folded about a pivot
+_PIXEL = 5  # channels, from which on strided outputs are not gathered
 _LINE_BYTES = 8192  # several lines fit the first-level cache
 _SUFFIX_BYTES = 2**19  # and the folds up to a pivot the second
 
@@ -52,6 +53,17 @@ class Overlapping(Loop):
         tall = isinstance(rows, Sliding) and rows.dilation == 1 and rows.size >= _TALL * rows.stride
         return nominal_taps(rows) if tall else 0
 
+    @property
+    def picking(self) -> sliding.Picking:
+        if self.windows.advance == 1:
+            return "all"
+        return "pixels" if self.view.channels >= _PIXEL else "gather"
+
+    def widenings(self, size: int, overlap: bool) -> tuple[int, tuple[tuple[int, int], ...]]:
+        if self.picking == "pixels" and size <= 6 * self.windows.advance:
+            return size + 2, ((size, size),)  # a last pass costs nothing between the outputs
+        return _widenings(size, overlap)
+
     def cycles(self) -> float:
         view, windows = self.view, self.windows
         if not isinstance(windows, Sliding) or not view.contiguous or windows.stride > windows.span:
@@ -62,11 +74,15 @@ class Overlapping(Loop):
         if self.height:
             down = 2 * down // self.height * view.rows.windows.advance + 4
         vectors = windows.stride * view.channels / simd.lanes_of(self.accumulator)
-        picking = view.channels if windows.stride > 1 else 0
+        across, passes = self.widenings(windows.size, True)
+        picking = view.channels * (self.picking == "gather")
+        if self.picking == "pixels":
+            last, pair = passes[-1][1] + 2, 2 * simd.lanes_of(self.accumulator)
+            across, picking = across - last, 2 * -(-view.channels // pair) * last
         # This alone depends on the shape: short rows, and few of them, are better off elsewhere.
         rows = view.rows.windows
         each_row = (100 + 10 * min(self.height, rows.length) / rows.count) / windows.count
-        return 1.5 * vectors * (down + _widenings(windows.size, True)[0] + 4) + picking + each_row
+        return 1.5 * vectors * (down + across + 4) + picking + each_row
 
     def setup(self, parts: Parts, tables: Tables) -> Setup:
         assert isinstance(self.windows, Sliding)
@@ -93,7 +109,7 @@ class Overlapping(Loop):
             ahead = view.rows.windows.advance * view.rows.step
         setup = Setup(
             sliding.build,
-            (parts, windows.stride > 1),
+            (parts, self.picking),
             view,
             view.axis(view.rows, tables),
             columns,
@@ -128,7 +144,7 @@ class Overlapping(Loop):
             pass_count=len(passes),
             height=self.height,
             divisors=tables.add(divisors.astype(self.reducer.divisor).repeat(inner)),
-            picks=tables.add(picks) if windows.stride > 1 else 0,
+            picks=tables.add(picks) if self.picking == "gather" else 0,
         )
         source = (real.start * inner, real.start * view.columns.index_step)
         length = len(outputs) * inner
@@ -139,7 +155,7 @@ class Overlapping(Loop):
     ) -> Iterator[sliding.Pass]:
         tap = windows.dilation * self.view.channels * self.accumulator.itemsize
         source, earlier = 0, 1
-        for size, count in _widenings(windows.size, self.reducer.idempotent)[1]:
+        for size, count in self.widenings(windows.size, self.reducer.idempotent)[1]:
             places = [source + min(part * earlier, size - earlier) * tap for part in range(count)]
             places += [cell * tap for cell in range(count * earlier, size)]
             source, earlier = 2 * block if source == block else block, size
