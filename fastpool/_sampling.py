@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._affine_grid import make_affine_grid as make_affine_grid
 from ._arguments import (
     Array,
     PerAxis,

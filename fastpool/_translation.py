@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ._affine_grid import make_affine_grid
 from ._arguments import (
     Array,
     Shape,
@@ -20,7 +21,7 @@ from ._arguments import (
 )
 from ._dispatch import Pooler
 from ._plan.description import Pooling, Sampling
-from ._sampling import describe_grid, make_affine_grid
+from ._sampling import describe_grid
 from ._window import Windows, padding_pairs, unpooled_length
 
 OutputSize = int | Sequence[int | None]

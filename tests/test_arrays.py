@@ -1,5 +1,7 @@
 """Every kind of array gives the result of its clean copy. A mistake here could crash."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -175,3 +177,30 @@ def test_a_mask_is_honoured_or_refused_even_after_a_plain_call():
                 else:
                     with pytest.raises(TypeError, match="masked array"):
                         function(*given)
+
+
+def test_repeated_calls_tell_like_arrays_apart():
+    base = np.arange(64, dtype="f4").reshape(8, 8)
+    alike = [
+        base,
+        base.T,
+        base[::-1],
+        base.view("i4"),
+        base.view("u4"),
+        base.astype(">f4"),
+        base[:6],
+        base[None],
+        pickle.loads(pickle.dumps(base)),  # an equal dtype that is another object
+    ]
+    for x in alike * 2:
+        want = np.maximum(x[..., ::2], x[..., 1::2])
+        assert_array_equal(fp.max_pool(x, (2,)), want, strict=True)
+
+
+def test_repeated_calls_tell_like_grids_apart():
+    x = np.arange(16, dtype="f4").reshape(1, 1, 4, 4)
+    grid = np.random.default_rng(0).uniform(-1, 1, (1, 2, 2, 2)).astype("f4")
+    for each in [grid, grid.swapaxes(1, 2), grid[..., ::-1], grid.astype(">f4"), grid[:, :1]] * 2:
+        want = np.empty((1, 1, *each.shape[1:3]), "f4")  # a call with `out` takes no shortcut
+        fp.grid_sample(x, each.astype("f4", order="C"), out=want)
+        assert_array_equal(fp.grid_sample(x, each), want, strict=True)

@@ -286,3 +286,41 @@ def test_many_small_planes(shape, stride):
     check_extreme(case, x, indices=True)
     got = fp.avg_pool(x, size, **case.attributes)
     assert_close(got, reference.pool(x, windows, reference.mean()), x.dtype)
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "stride", "padding"),
+    [((96, 3), (2,), 1, 1), ((35, 9), (3,), 2, 1),  # several rows in a vector
+     ((7, 300), (5,), 5, 2), ((7, 300), (9,), 11, 4),  # several taps in a permutation
+     ((3, 9, 11, 7), (4, 4, 4), 3, 2), ((2, 9, 6, 40), (4, 4, 4), 3, 1),  # a loop over layers
+     ((5, 37, 45), (25, 25), 1, 12), ((70, 90), (25,), 1, 3)],  # overlapping rows in batches
+)  # fmt: skip
+def test_short_rows_and_sparse_outputs(shape, size, stride, padding):
+    x = random_array(0, shape, "f4", special=True)
+    windows = {
+        a: reference.sliding(n, k, stride, padding, padding)
+        for a, (n, k) in enumerate(zip(shape[1:], size, strict=True), 1)
+    }
+    case = Case(shape, None, size, {"stride": stride, "padding": padding}, windows)
+    check_extreme(case, x)
+    x = random_array(0, shape, "f4")
+    got = fp.avg_pool(x, size, **case.attributes)
+    assert_close(got, reference.pool(x, windows, reference.mean()), x.dtype)
+
+
+@pytest.mark.parametrize("channels", [5, 32, 70])
+@pytest.mark.parametrize(("size", "stride"), [(9, 2), (15, 2), (25, 3)])
+def test_strided_overlapping_windows_of_many_channels(channels, size, stride):
+    x = channels_last(random_array(0, (2, channels, 26, 140), "f4"))
+    windows = {a: reference.sliding(x.shape[a], size, stride, 3, 3) for a in (2, 3)}
+    case = Case(x.shape, None, (size, size), {"stride": stride, "padding": 3}, windows)
+    check_extreme(case, x, indices=True)
+    got = fp.avg_pool(x, case.size, **case.attributes)
+    assert_close(got, reference.pool(x, windows, reference.mean()), x.dtype)
+
+
+@pytest.mark.parametrize(("length", "count"), [(4608, 1024), (4000, 1500), (1000, 1500)])
+def test_long_rows_of_uneven_windows(length, count):
+    x = random_array(0, (2, length), "f4")
+    want = reference.pool(x, {1: reference.adaptive(length, count)}, reference.mean())
+    assert_close(fp.adaptive_avg_pool(x, count, axis=1), want, x.dtype)

@@ -1,4 +1,4 @@
-"""Names a call by one bytes object. Building and hashing shapes in Python costs a third of it."""
+"""Names a call by one bytes object. Tuples of shapes and strides took a third of a tiny call."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,42 +12,43 @@ _DTYPE_IDENTITY = 8  # past the scalar type: the kind, byte order and type numbe
 
 
 @simd.step
-def _fields(arrays: Vector, position: Vector) -> tuple[Vector, ArrayObject]:
+def _fields(arrays: Vector, position: Vector) -> ArrayObject:
     array = read(ArrayObject, object_fields(item(arrays, position)))
-    return 8 * array.rank.astype("i4").astype("i8"), array
+    return array._replace(rank=array.rank.astype("i4").astype("i8"))
 
 
 @simd.step
-def _start(attributes: Vector, more: Vector) -> tuple[Vector, Vector]:
+def _start(attributes: Vector, words: Vector) -> tuple[Vector, Vector]:
     """Give a new bytes object that starts with the attributes, and the address after those."""
     size = length(attributes)
-    key = simd.call_python("PyBytes_FromStringAndSize", simd.full(0, "i8"), size + more)
-    simd.branch(
-        key.differs(0), lambda: simd.copy(bytes_data(key), bytes_data(attributes), size), list
-    )
+    key = simd.call_c("PyBytes_FromStringAndSize", simd.full(0, "i8"), size + 8 * words)
+
+    def fill() -> None:
+        simd.call_c("memcpy", bytes_data(key), bytes_data(attributes), size)
+
+    simd.branch(key.differs(0), fill, lambda: None)
     return key, bytes_data(key) + size
 
 
 @simd.step
-def _append(at: Vector, size: Vector, array: ArrayObject) -> Vector:
-    simd.store(at, size)
+def _append(at: Vector, array: ArrayObject) -> Vector:
+    simd.store(at, array.rank)
     simd.store(at + 8, simd.load(object_fields(array.dtype) + _DTYPE_IDENTITY))
-    simd.copy(at + 16, array.shape, size)
-    simd.copy(at + 16 + size, array.strides, size)
-    return at + 16 + 2 * size
+    simd.copy(at + 16, array.shape, array.rank, 8)
+    simd.copy(at + 16 + 8 * array.rank, array.strides, array.rank, 8)
+    return at + 16 + 16 * array.rank
 
 
 _length = simd.step(length)
 
 
 def _call_key(attributes: Any, arrays: Any) -> Any:
-    more = 0
+    words = 0
     for position in range(_length(arrays)):
-        more += 16 + 2 * _fields(arrays, position)[0]
-    key, at = _start(attributes, more)
-    for position in range(_length(arrays) if key else 0):
-        size, array = _fields(arrays, position)
-        at = _append(at, size, array)
+        words += 2 + 2 * _fields(arrays, position).rank
+    key, at = _start(attributes, words)
+    for position in range(_length(arrays) if key else 0):  # without one, MemoryError is raised
+        at = _append(at, _fields(arrays, position))
     return simd.as_object(key)
 
 

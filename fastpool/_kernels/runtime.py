@@ -149,9 +149,9 @@ def _run_errand(record: Vector, scratch: Vector, arrays: Vector) -> None:
         _call(errand.kernel, *_addresses(arrays, scratch), simd.full(0, "i8"), errand.tasks)
 
     def run_without_gil() -> None:
-        thread = simd.call_python("PyEval_SaveThread")
+        thread = simd.call_c("PyEval_SaveThread")
         run()
-        simd.call_python("PyEval_RestoreThread", thread)
+        simd.call_c("PyEval_RestoreThread", thread)
 
     simd.branch(errand.long.equals(0), run, run_without_gil)
 

@@ -32,6 +32,9 @@ def pooling(width):
     yield fp.avg_pool(few, (2, 2), dtype="u1", **edges)
     yield fp.adaptive_max_pool(image(width, bfloat16), (4, width // 2 + 1))
     yield fp.min_pool(np.ma.masked_greater(image(width, "i2"), 0), (2, 2), **edges)
+    yield fp.max_pool(image(width, "f4"), (3, 3), stride=1, padding=((1, 1), (2, 0)))
+    yield fp.sum_pool(image(width, "f4", height=24), (5,), stride=6, padding=2)
+    yield fp.max_pool(image(width, "f4", height=6), (2, 6, 2), stride=1, padding=1)
 
     # Vectors across channels.
     yield fp.avg_pool(many, (6, 6), **edges)
@@ -45,6 +48,7 @@ def pooling(width):
     # Overlapping windows, with and without a stride.
     yield fp.min_pool(image(width, "u1", height=30), (25, 25), stride=1, padding="same")
     yield fp.avg_pool(image(width, bfloat16, height=30), (21, 41), stride=2, padding="same")
+    yield fp.max_pool(image(width, "i2", channels=19), (9, 15), stride=2, padding="same")
 
     yield fp.mode_pool(few, (3, 3), **edges)
 

@@ -1,7 +1,7 @@
 """Explicit vectors for Numba. This package is the only user of llvmlite."""
 
 from .convert import carry_halves, decode, is_float, is_half, join_halves, raw_dtype, register_dtype
-from .memory import Array, call_address, call_python, copy, fetch_and_add, load, stack, store
+from .memory import Array, call_address, call_c, copy, fetch_and_add, load, stack, store
 from .staging import OBJECT, as_object, step
 from .target import (
     PERMUTES_PAIRS,
@@ -59,7 +59,7 @@ __all__ = [
     "assume",
     "branch",
     "call_address",
-    "call_python",
+    "call_c",
     "carry_halves",
     "clamp",
     "concatenate",

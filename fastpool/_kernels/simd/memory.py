@@ -69,13 +69,13 @@ def call_address(address: Vector, *arguments: Vector) -> None:
     builders[-1].call(_pointer(address, kind), values)
 
 
-def call_python(name: str, *arguments: Vector) -> Vector:
-    """Call a function of CPython's API, whose arguments and result are addresses or sizes."""
+def call_c(name: str, *arguments: Vector) -> Vector:
+    """Call a function of C or CPython by name. Its arguments and result are addresses or sizes."""
     values = [argument.value for argument in arguments]
     return Vector(call(name, ir.IntType(64), *values), INT64, SCALAR)
 
 
-def copy(destination: Vector, source: Vector, count: Vector, itemsize: int = 1) -> None:
+def copy(destination: Vector, source: Vector, count: Vector, itemsize: int) -> None:
     """Copy a few elements. A call of memcpy would cost the loops around it their registers."""
     builder, element = builders[-1], ir.IntType(8 * itemsize)
     with cgutils.for_range(builder, count.value) as loop:

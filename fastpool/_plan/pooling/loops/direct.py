@@ -44,7 +44,8 @@ class _Direct(Loop):
 class Channels(_Direct):
     def cycles(self) -> float:
         vectors = -(-self.view.channels // simd.lanes_of(self.accumulator))
-        cycles = vectors * (1.4 * self.view.window_rows * self.taps + 2) + 4  # loads are unaligned
+        cycles = vectors * (1.4 * self.view.window_rows * self.taps + 2)  # loads are unaligned
+        cycles += 4 if self.unrolled().taps else 30  # setting up loops
         return cycles if self.view.dense_channels else math.inf
 
     def setup(self, parts: Parts, tables: Tables) -> Setup:
@@ -86,7 +87,10 @@ class Wide(_Direct):
         if isinstance(self.windows, Adaptive) and self.windows.count == 1:
             return 0  # whatever the length, so that global pooling has one kernel
         rows, blocks = self.view.window_rows, -(-self.taps // (wide.BLOCK * self.group))
-        return rows * blocks * (5 if rows == 1 else 10) + 8  # several rows take the widening loop
+        start = 8 if rows == self.windows.period == 1 else 30
+        return (
+            rows * blocks * (5 if rows == 1 else 10) + start
+        )  # several rows take the widening loop
 
     def ahead(self, parts: Parts) -> int:
         """Look down the window, since all its rows come before its neighbour's."""

@@ -72,7 +72,8 @@ class Permuted(Loop):
         unrolled, vectors = self.unrolled(), -(-self.pixels * self.view.channels // self.lanes)
         down = self.view.window_rows * (2 if unrolled.rows else 4)
         picks = -(-self.taps // self.room.packing)
-        across = vectors * (picks * (1.2 if unrolled.taps else 2.5) + self.room.packing + 1)
+        pick = (1.2 if simd.PERMUTES_PAIRS else 1.8) + (0 if unrolled.taps else 1.3)
+        across = vectors * (picks * pick + self.room.packing + 1)
         return (down + across + 2) / self.pixels
 
     def setup(self, parts: Parts, tables: Tables) -> Setup:
