@@ -17,6 +17,7 @@ from ._arguments import (
     per_axis,
 )
 from ._kernels.simd import is_float
+from ._plan.cache import memoised
 
 
 def affine_grid(theta: ArrayLike, size: Sequence[int], *, align_corners: bool = False) -> Array:
@@ -52,23 +53,25 @@ def check_affine_grid(
     """Give `theta` as an array, and the grid's shape and dtype."""
     theta = as_array("theta", theta)
     dtype = check_dtype("theta", theta.dtype)
+    shape = _grid_shape(theta.shape, size, size_name)
+    return theta, shape, dtype if is_float(dtype) else np.dtype(np.float64)
+
+
+@memoised
+def _grid_shape(theta: Shape, size: Any, size_name: str) -> Shape:
     if not is_sequence(size) or len(size) < 3:
         raise ValueError(f"{size_name} must be (N, C, *spatial), not {size!r}.")
     batch, _, *spatial = full = per_axis(size_name, size, len(size), least=0)
     wanted = batch, len(spatial), len(spatial) + 1
-    if theta.shape != wanted:
-        raise ValueError(f"theta has shape {theta.shape}, but {size_name}={full} needs {wanted}.")
-    return (
-        theta,
-        (batch, *spatial, len(spatial)),
-        dtype if is_float(dtype) else np.dtype(np.float64),
-    )
+    if theta != wanted:
+        raise ValueError(f"theta has shape {theta}, but {size_name}={full} needs {wanted}.")
+    return batch, *spatial, len(spatial)
 
 
 def base_coordinates(length: int, align_corners: Any) -> Array:
     """Give the normalised coordinate of each pixel of an axis."""
     span = length - as_flag("align_corners", align_corners)
-    return (2 * np.arange(length) - (length - 1)) / max(span, 1)
+    return np.arange(1.0 - length, length, 2) / max(span, 1)
 
 
 def make_affine_grid(theta: Any, size: Any, align_corners: Any, size_name: str = "size") -> Array:
@@ -82,16 +85,11 @@ def make_affine_grid(theta: Any, size: Any, align_corners: Any, size_name: str =
     # A point is its row's start plus its column's offset, so the grid is written once.
     starts = theta[:, None, :, rank]
     for column, length in zip(range(rank - 1, 0, -1), spatial, strict=False):
-        steps = base_coordinates(length, align_corners)[:, None] * theta[:, None, :, column]
-        starts = (starts[:, :, None] + steps[:, None]).reshape(batch, -1, rank)
+        steps = base_coordinates(length, align_corners)[:, None] * theta[:, None, None, :, column]
+        starts = (starts[:, :, None] + steps).reshape(batch, -1, rank)
     offsets = base_coordinates(spatial[-1], align_corners)[:, None] * theta[:, None, :, 0]
+    starts, offsets = starts.astype(working)[:, :, None], offsets.astype(working)[:, None]
     rows = grid.reshape(batch, -1, spatial[-1], rank)
-    for component in range(rank):
-        start, offset = starts[:, :, None, component], offsets[:, None, :, component]
-        np.add(
-            start.astype(working),
-            offset.astype(working),
-            out=rows[..., component],
-            casting="unsafe",
-        )
+    for axis in range(rank):  # apart, since NumPy is slow on an inner loop of two or three
+        np.add(starts[..., axis], offsets[..., axis], out=rows[..., axis], casting="unsafe")
     return grid

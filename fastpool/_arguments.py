@@ -1,5 +1,6 @@
 """Coercion of arguments, and errors that name them."""
 
+import functools
 import numbers
 import operator
 import sys
@@ -82,6 +83,7 @@ def as_array(name: str, x: Any, *, allow_masked: bool = False) -> Array:
         raise kind(f"{name} cannot be made an array: {error}") from None
 
 
+@functools.lru_cache(maxsize=256)  # NumPy works a name out anew each time
 def check_dtype(name: str, dtype: np.dtype) -> np.dtype:
     """Give a supported dtype in the machine's byte order."""
     if dtype.name == "bfloat16":
@@ -107,11 +109,15 @@ def check_out(out: Any, shape: Shape, dtype: np.dtype, masked: bool = False) -> 
         raise TypeError(f"out must be a NumPy array, not {type(out).__name__}.")
     if out.shape != shape:
         raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}.")
-    if out.dtype.name != dtype.name:
+    if out.dtype != dtype and out.dtype.name != dtype.name:
         raise TypeError(f"out has dtype {out.dtype.name}, but the result has dtype {dtype.name}.")
     if not out.flags.writeable:
         raise ValueError("out is read-only.")
-    if out.size and any(step == 0 and n > 1 for step, n in zip(out.strides, shape, strict=True)):
+    if (
+        0 in out.strides
+        and out.size
+        and any(n > 1 and not step for step, n in zip(out.strides, shape, strict=True))
+    ):
         raise ValueError(f"out is a broadcast view (strides {out.strides}): its cells overlap.")
     if masked and not is_masked(out):
         raise TypeError("out must be a masked array, since the input is one.")

@@ -16,6 +16,7 @@ from ._arguments import Array, as_array, check_dtype, errors_of, is_lazy, is_mas
 from ._kernels import keys
 from ._plan.cache import fingerprint, is_plain, plans, remember
 from ._plan.description import Pooling, Sampling
+from ._plan.memory import layout_of
 from ._plan.pooling import PoolingPlan
 from ._plan.sampling import SamplingPlan
 
@@ -62,7 +63,7 @@ class Pooler:
 
     def plan(self, x: Array, attributes: tuple[Any, ...]) -> PoolingPlan:
         masked = is_masked(x)
-        key = self, (x.shape, x.strides, x.dtype, masked), fingerprint(attributes)
+        key = self, layout_of(x), masked, fingerprint(attributes)
         if (plan := plans.get(key)) is None:
             pooling = self.describe(x.shape, check_dtype(self.input_name, x.dtype), *attributes)
             plan = remember(key, PoolingPlan(pooling, x.shape, x.strides, x.dtype, masked))
@@ -100,7 +101,7 @@ class Sampler:
     def plan(
         self, x: Array, coordinates: Sequence[Array], attributes: tuple[Any, ...]
     ) -> SamplingPlan:
-        layouts = tuple([(array.shape, array.strides, array.dtype) for array in (x, *coordinates)])
+        layouts = tuple(map(layout_of, (x, *coordinates)))
         key = self, layouts, fingerprint(attributes)
         if (plan := plans.get(key)) is None:
             check_dtype(self.input_names[0], x.dtype)

@@ -20,6 +20,7 @@ from ._arguments import (
     per_axis,
 )
 from ._dispatch import Pooler
+from ._plan.cache import memoised
 from ._plan.description import Pooling, Sampling
 from ._sampling import describe_grid
 from ._window import Windows, padding_pairs, unpooled_length
@@ -135,9 +136,14 @@ def check_grid_rank(name: str, shape: Shape, grid: Shape) -> None:
 
 def image_grid(theta: Any, size: Any, align_corners: Any, name: str, least: int = 0) -> Array:
     """Make a 2D or 3D affine grid, for a `size` that the caller calls `name`."""
+    return make_affine_grid(theta, _image_size(size, name, least), align_corners, name)
+
+
+@memoised
+def _image_size(size: Any, name: str, least: int) -> Shape:
     if not is_sequence(size) or len(size) not in (4, 5):
         raise ValueError(f"{name} must be (N, C, H, W) or (N, C, D, H, W), not {size!r}.")
-    return make_affine_grid(theta, per_axis(name, size, len(size), least), align_corners, name)
+    return per_axis(name, size, len(size), least)
 
 
 def reshapable(name: str, x: Any) -> Array:
@@ -148,9 +154,13 @@ def reshapable(name: str, x: Any) -> Array:
 def merge_axes(x: Any, start: Any, stop: Any, names: tuple[str, str, str]) -> Array:
     """Merge the axes from `start` to `stop`, both included. `names` are the three arguments'."""
     x = reshapable(names[0], x)
-    shape = x.shape or (1,)
+    return x.reshape(_merged(x.shape or (1,), start, stop, names))
+
+
+@memoised
+def _merged(shape: Shape, start: Any, stop: Any, names: tuple[str, str, str]) -> Shape:
     (first,) = as_axes(names[1], as_integer(names[1], start), len(shape), names[0])
     (last,) = as_axes(names[2], as_integer(names[2], stop), len(shape), names[0])
     if first > last:
         raise ValueError(f"{names[1]}={start} comes after {names[2]}={stop}.")
-    return x.reshape((*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :]))
+    return *shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :]

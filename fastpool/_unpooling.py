@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ._arguments import Array, PerAxis, Shape, as_array, check_dtype, errors_of, per_axis
+from ._plan.cache import memoised
 from ._plan.indexing import check_indices, move
 from ._pooling import pooled_axes
 
@@ -34,6 +35,7 @@ def max_unpool(
         return unpool(values, indices, unpooled_sizes(values.ndim, output_size, axis))
 
 
+@memoised
 def unpooled_sizes(ndim: int, output_size: Any, axis: Any) -> dict[int, int]:
     axes = pooled_axes(ndim, "output_size", output_size, axis)
     sizes = per_axis("output_size", output_size, len(axes), least=0, most=2**62)
@@ -53,7 +55,7 @@ def check_unpooling(
             f"{names[1]} has shape {indices.shape}, but {names[0]} has shape {values.shape}."
         )
     check_indices(names[1], indices, math.prod(sizes.values()))
-    return tuple(sizes.get(axis, length) for axis, length in enumerate(values.shape))
+    return tuple(map(sizes.get, range(values.ndim), values.shape))
 
 
 def unpool(

@@ -31,6 +31,7 @@ from ._arguments import (
     per_axis,
 )
 from ._dispatch import Pooler, Sampler
+from ._plan.cache import memoised
 from ._plan.description import Operation, Pooling
 from ._pooling import as_exponent
 from ._translation import (
@@ -253,15 +254,20 @@ def _describe_graph(
     return Pooling(operation, _sliding(shape, layout, window, exclusive, _GRAPH_NAMES))
 
 
+@memoised
+def _unpooled_sizes(rank: int, shape: Shape, window: Any, output_size: Any) -> dict[int, int]:
+    (kernel_size, stride, padding, data_format), layout = window, _LAYOUTS[rank][0]
+    axes = spatial_axes("x", shape, choose("data_format", data_format, {layout: layout}))
+    sizes = per_axis("kernel_size", kernel_size, rank)
+    strides = sizes if stride is None else per_axis("stride", stride, rank)
+    pads = per_axis("padding", padding, rank, least=0)
+    return unpooled_sizes(shape, axes, sizes, strides, pads, output_size)
+
+
 def _unpool(rank: int, x: Any, indices: Any, window: Any, output_size: Any) -> Array:
     with errors_of(f"max_unpool{rank}d"):
-        kernel_size, stride, padding, data_format = window
-        x, indices, layout = as_array("x", x), as_array("indices", indices), _LAYOUTS[rank][0]
-        axes = spatial_axes("x", x.shape, choose("data_format", data_format, {layout: layout}))
-        sizes = per_axis("kernel_size", kernel_size, rank)
-        strides = sizes if stride is None else per_axis("stride", stride, rank)
-        pads = per_axis("padding", padding, rank, least=0)
-        lengths = unpooled_sizes(x.shape, axes, sizes, strides, pads, output_size)
+        x, indices = as_array("x", x), as_array("indices", indices)
+        lengths = _unpooled_sizes(rank, x.shape, window, output_size)
         return unpool(x, indices, lengths, ("x", "indices"))
 
 

@@ -30,6 +30,7 @@ from ._arguments import (
 )
 from ._dispatch import Sampler
 from ._fractional import fractional_max_pool
+from ._plan.cache import memoised
 from ._plan.description import Pooling
 from ._pooling import as_exponent
 from ._translation import (
@@ -178,11 +179,15 @@ def _describe_adaptive_average(rank: int, shape: Shape, _: np.dtype, output_size
     return Pooling("mean", _adaptive(shape, axes, output_size))
 
 
+@memoised
+def _unpooled_sizes(rank: int, shape: Shape, window: Any, output_size: Any) -> dict[int, int]:
+    return unpooled_sizes(shape, _pooled_axes(rank, shape), *_window(rank, *window), output_size)
+
+
 def _unpool(rank: int, input: Any, indices: Any, window: Any, output_size: Any) -> Array:
     with errors_of(f"max_unpool{rank}d"):
         input, indices = as_array("input", input), as_array("indices", indices)
-        axes = _pooled_axes(rank, input.shape)
-        sizes = unpooled_sizes(input.shape, axes, *_window(rank, *window), output_size)
+        sizes = _unpooled_sizes(rank, input.shape, window, output_size)
         return unpool(input, indices, sizes, ("input", "indices"))
 
 
@@ -218,15 +223,22 @@ def _fractional_samples(planes: Shape, rank: int, given: Any) -> list[Array]:
     return [samples[:batch, :, n].reshape(planes) for n in ((1, 0) if rank == 2 else (0, 1, 2))]
 
 
+@memoised
+def _fractional_windows(
+    rank: int, shape: Shape, kernel_size: Any, output_size: Any, output_ratio: Any
+) -> tuple[Shape, Shape]:
+    axes, sizes = _pooled_axes(rank, shape), per_axis("kernel_size", kernel_size, rank)
+    counts = _fractional_counts(shape[-rank:], output_size, output_ratio)
+    for axis, size, count in zip(axes, sizes, counts, strict=True):
+        check_fractional_fit("input", shape, axis, size, count, spare=rank - 2)
+    return sizes, counts
+
+
 def _fractional(rank: int, input: Any, window: Any, return_indices: Any, samples: Any) -> Any:
     with errors_of(f"fractional_max_pool{rank}d"):
-        kernel_size, output_size, output_ratio = window
         input = as_array("input", input, allow_masked=True)
         check_dtype("input", input.dtype)
-        axes, sizes = _pooled_axes(rank, input.shape), per_axis("kernel_size", kernel_size, rank)
-        counts = _fractional_counts(input.shape[-rank:], output_size, output_ratio)
-        for axis, size, count in zip(axes, sizes, counts, strict=True):
-            check_fractional_fit("input", input.shape, axis, size, count, spare=rank - 2)
+        sizes, counts = _fractional_windows(rank, input.shape, *window)
         samples = _fractional_samples(input.shape[:-rank], rank, samples)
         indexed = as_flag("return_indices", return_indices)
         return fractional_max_pool(input, sizes, counts, samples, indexed)

@@ -1,9 +1,13 @@
 """A bounded cache of plans, so that a repeated call checks and builds nothing."""
 
 import contextlib
+import functools
 import pickle
 from collections.abc import Hashable
-from typing import Any
+from marshal import dumps
+from typing import Any, cast
+
+from .._arguments import Function
 
 CAPACITY = 512
 
@@ -33,3 +37,19 @@ def remember(key: Hashable, plan: Any, cache: dict[Any, Any] = plans) -> Any:
             del cache[next(iter(cache))]
     cache[key] = plan
     return plan
+
+
+def memoised(function: Function) -> Function:
+    """Keep the results of a function of shapes and attributes. Nobody may change those."""
+    results: dict[bytes, Any] = {}
+
+    @functools.wraps(function)
+    def recall(*arguments: Any) -> Any:
+        try:
+            return results[dumps(arguments, 2)]
+        except (KeyError, ValueError):
+            pass
+        result = function(*arguments)
+        return remember(dumps(arguments, 2), result, results) if is_plain(arguments) else result
+
+    return cast(Function, recall)

@@ -2,11 +2,16 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from .._arguments import Array, Shape
+
+Layout = tuple[Shape, Shape, np.dtype]
+
+layout_of: Callable[[Array], Layout] = operator.attrgetter("shape", "strides", "dtype")
 
 
 def memory_order(shape: Shape, strides: Shape) -> list[int]:
@@ -56,17 +61,18 @@ def allocator(shape: Shape, dtype: np.dtype, order: Sequence[int]) -> Callable[[
     return functools.partial(make, shape, dtype, None, 0, strides)
 
 
-def has_steps(array: Array, steps: Sequence[int]) -> bool:
+def has_steps(layout: Layout, steps: Sequence[int]) -> bool:
+    shape, strides, dtype = layout
     return all(
-        length == 1 or stride == step * array.itemsize
-        for length, stride, step in zip(array.shape, array.strides, steps, strict=True)
+        length == 1 or stride == step * dtype.itemsize
+        for length, stride, step in zip(shape, strides, steps, strict=True)
     )
 
 
 def dense(array: Array, order: Sequence[int], dtype: np.dtype | None = None) -> Array:
     """Give an array with this order and dtype, copying only if need be."""
     dtype = array.dtype if dtype is None else dtype
-    if array.dtype == dtype and has_steps(array, dense_steps(array.shape, order)):
+    if array.dtype == dtype and has_steps(layout_of(array), dense_steps(array.shape, order)):
         return array
     copy = allocator(array.shape, dtype, order)()
     copy[...] = array
@@ -78,6 +84,6 @@ def can_write_into(out: Array, steps: Sequence[int], inputs: Sequence[Array]) ->
     return (
         type(out) in (np.ndarray, np.memmap)
         and out.dtype.isnative
-        and has_steps(out, steps)
+        and has_steps(layout_of(out), steps)
         and not any(np.may_share_memory(out, array) for array in inputs)
     )

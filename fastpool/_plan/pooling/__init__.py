@@ -33,6 +33,7 @@ class PoolingPlan:
         self.shape = pooling.result_shape(shape)
         self.dtype = pooling.result_dtype(check_dtype("x", dtype))
         self.order = order or memory_order(shape, strides)
+        self.result_steps = dense_steps(self.shape, self.order)
         self.new_values = allocator(self.shape, self.dtype, self.order)
         self.new_indices: Callable[[], Array] | None = None
         if pooling.indexed is not None:
@@ -93,9 +94,7 @@ class PoolingPlan:
         data = source_mask = np.asarray(x)
         if self.masked:
             source_mask = dense(np.ma.getmaskarray(x), self.order)
-        direct = out is not None and can_write_into(
-            out, dense_steps(self.shape, self.order), [data]
-        )
+        direct = out is not None and can_write_into(out, self.result_steps, [data])
         values = out if direct and out is not None else self.new_values()
         indices = self.new_indices() if self.new_indices else values
         mask = allocator(self.shape, BOOL, self.order)() if self.masked else values

@@ -7,10 +7,10 @@ import numpy as np
 from ..._arguments import Array, check_dtype, check_out
 from ..._once import once
 from ..description import Sampling
-from ..memory import allocator, can_write_into, dense_steps
+from ..memory import Layout, allocator, can_write_into, dense_steps
 from .job import Program, fill_table
 from .program import coordinate_gradient_program, forward_program, image_gradient_program
-from .traversal import Layout, Stream, Traversal, result_order
+from .traversal import Stream, Traversal, result_order
 
 
 class SamplingPlan:
@@ -22,6 +22,7 @@ class SamplingPlan:
         self.dtype = check_dtype("x", self.image.dtype)
         self.fill = fill_table(sampling.fill, self.dtype)
         self.order = result_order(sampling, self.image.order)
+        self.result_steps = dense_steps(self.shape, self.order)
         self.new_samples = allocator(self.shape, self.dtype, self.order)
         self.empty = 0 in self.shape
         self.plain = not (self.empty or any(stream.copies for stream in streams))
@@ -50,7 +51,7 @@ class SamplingPlan:
         direct = False
         if out is not None:
             check_out(out, self.shape, self.dtype)
-            direct = can_write_into(out, dense_steps(self.shape, self.order), [x, *coordinates])
+            direct = can_write_into(out, self.result_steps, [x, *coordinates])
         samples = out if direct and out is not None else self.new_samples()
         if not self.empty:
             self._launch(

@@ -9,8 +9,6 @@ from ..._arguments import Array, Shape
 from ..description import Sampling
 from ..memory import dense, dense_steps, element_steps, memory_order
 
-Layout = tuple[Shape, Shape, np.dtype]  # shape, strides, dtype
-
 
 class Stream(NamedTuple):
     """An array as a kernel reads it."""
