@@ -18,12 +18,14 @@ from .vector import (
     builders,
     call,
     clamp,
+    concatenate,
     deinterleave,
     first_lanes,
     from_scalars,
     full,
     interleave,
     llvm_type,
+    shuffle,
     split,
     type_suffix,
     where,
@@ -192,13 +194,44 @@ class Array(NamedTuple):
         Neighbours share a load. That beats the hardware's gathers, which move one element each.
         """
         raw = raw_dtype(self.dtype)
-        piece = min(8 // raw.itemsize, 1 << length.bit_length() - 1)
+        in_halves = target.VECTOR_BYTES == len(offsets) * raw.itemsize == 32 and raw.itemsize >= 4
+        piece = min((16 if in_halves else 8) // raw.itemsize, 1 << length.bit_length() - 1)
         found: dict[int, Vector] = {}
         for start in range(0, length, piece):
             start = min(start, length - piece)  # overlap, so as not to read past the run
-            words = [
-                load(self.at(offset) + start * raw.itemsize, f"u{piece * raw.itemsize}")
-                for offset in offsets
-            ]
-            found.update(enumerate(deinterleave(from_scalars(words).view(raw), piece), start))
+            addresses = [self.at(offset) + start * raw.itemsize for offset in offsets]
+            transpose = _transpose_in_halves if in_halves else _transpose
+            found.update(enumerate(transpose(addresses, raw, piece), start))
         return [decode(found[position], self.dtype) for position in range(length)]
+
+
+def _transpose(addresses: list[Vector], raw: np.dtype, piece: int) -> list[Vector]:
+    """Load `piece` elements at each address, and give a vector of each one's first, and so on."""
+    words = [load(address, f"u{piece * raw.itemsize}") for address in addresses]
+    return deinterleave(from_scalars(words).view(raw), piece)
+
+
+def _transpose_in_halves(addresses: list[Vector], raw: np.dtype, piece: int) -> list[Vector]:
+    """Do the same without moving anything between the halves of a register: AVX2's slow way."""
+    half, size = len(addresses) // 2, piece * raw.itemsize
+    real = np.dtype(f"f{raw.itemsize}")  # only floats have a shuffle of two registers
+
+    def load_half(some: list[Vector]) -> Vector:
+        if size == 16:
+            return load(some[0], real, half)
+        return from_scalars([load(address, f"f{size}") for address in some]).view(real)
+
+    halves = [load_half(addresses[at : at + 16 // size]) for at in range(0, 2 * half, 16 // size)]
+    vectors = [concatenate(halves[number::piece]) for number in range(piece)]
+    evens = [
+        side * half + second * 2 * half + at
+        for side in (0, 1)
+        for second in (0, 1)
+        for at in range(0, half, 2)
+    ]
+    for _ in range(piece.bit_length() - 1):
+        pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+        vectors = [
+            shuffle(a, [lane + odd for lane in evens], b) for odd in (0, 1) for a, b in pairs
+        ]
+    return [vector.view(raw) for vector in vectors]

@@ -63,7 +63,7 @@ class Permuted(Loop):
             return Yield(
                 2, upper=not simd.PERMUTES_PAIRS and channels == 1 and self.taps <= UNROLLED
             )
-        packings = [n for n in (4, 2) if n * max(outputs, 2) <= lanes and 2 * n <= self.taps]
+        packings = [n for n in (4, 2) if n * max(outputs, 2) <= lanes and n < self.taps]
         return Yield(1, max(packings, default=1))
 
     def cycles(self) -> float:
