@@ -3,7 +3,8 @@
 Tall windows are cut at a pivot, a multiple of their height. The folds from each row up to the
 pivot are kept, and the fold from the pivot on grows by a row at a time, so an output row costs
 three combinations whatever the height (van Herk, Gil and Werman). Along the line, each pass
-widens the windows several times over. Nothing is subtracted, so nothing leaves a residue.
+widens the windows several times over, for a batch of short rows at once. Nothing is subtracted, so
+nothing leaves a residue.
 """
 
 from collections.abc import Callable

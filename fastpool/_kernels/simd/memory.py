@@ -90,9 +90,9 @@ def copy(destination: Vector, source: Vector, count: Vector, itemsize: int) -> N
 class Array(NamedTuple):
     """Stored elements of any supported dtype, addressed by element offsets.
 
-    A partial vector is masked where the CPU does that well. Elsewhere it is moved whole as long
-    as it ends by `limit`, so a partial store may scribble up to there, and the caller must fill
-    those elements later.
+    A partial vector is masked where every CPU does that well, which rules out AVX2's stores.
+    Elsewhere it is moved whole as long as it ends by `limit`, so a partial store may scribble up to
+    there, and the caller must fill those elements later.
     """
 
     address: Vector
