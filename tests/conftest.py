@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -14,6 +15,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("fastpool")
+
+# Compiling makes many objects, and each full collection also visits all of the frameworks'.
+gc.set_threshold(200_000, 20, 100)
 
 
 @pytest.hookimpl(wrapper=True)

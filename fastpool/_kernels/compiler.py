@@ -60,7 +60,8 @@ def compile_kernel(build: Callable[..., Callable[..., None]], *choices: Hashable
         function = build(*choices)
         cache = _name_and_cache(function, f"{build.__module__}.{build.__name__}{choices!r}")
         signature = _KERNEL_ARGUMENTS, numba.void
-        compiled: Any = CFunc(function, signature, {}, dict(OPTIONS), Pipeline)
+        options = {**OPTIONS, "no_rewrites": True}  # those are for arrays, and take time
+        compiled: Any = CFunc(function, signature, {}, options, Pipeline)
         compiled._cache = cache
         compiled.compile()
     return Kernel(compiled.address, compiled, not compiled.cache_hits)

@@ -64,7 +64,9 @@ class Permuted(Loop):
                 2, upper=not simd.PERMUTES_PAIRS and channels == 1 and self.taps <= UNROLLED
             )
         packings = [n for n in (4, 2) if n * max(outputs, 2) <= lanes and n < self.taps]
-        return Yield(1, max(packings, default=1))
+        if packings:
+            return Yield(1, max(packings))
+        return Yield(1 if self.taps <= UNROLLED else 2)  # wide windows share their kernels
 
     def cycles(self) -> float:
         if not self.pixels:
