@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 _examples = os.environ.get("FASTPOOL_EXAMPLES")
 settings.register_profile(
     "fastpool",
-    max_examples=int(_examples or 25),
+    max_examples=int(_examples or 12),  # few, since most of them compile a kernel
     derandomize=not _examples,
     deadline=None,
     database=None,
@@ -17,7 +17,7 @@ settings.register_profile(
 settings.load_profile("fastpool")
 
 # Compiling makes many objects, and each full collection also visits all of the frameworks'.
-gc.set_threshold(200_000, 20, 100)
+gc.set_threshold(10_000, 10, 100)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import reference
-from hypothesis import assume
+from hypothesis import assume, settings
 from hypothesis import strategies as st
 
 seeds = st.integers(0, 2**32 - 1)
+thorough = settings(max_examples=2 * settings().max_examples)
 
 
 def in_order(x, order):

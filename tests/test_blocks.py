@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
@@ -72,7 +72,6 @@ def test_each_function_and_kind_of_dtype(func, dtype, cval):
     check(image.astype(dtype), (6, 7), func, cval)
 
 
-@settings(max_examples=25)
 @given(st.data(), seeds)
 def test_any_rank_and_memory_order(data, seed):
     shape = data.draw(st.lists(st.integers(1, 20), min_size=1, max_size=4))

@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from dask.distributed import Client, LocalCluster
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from strategies import random_array, seeds, sliding_cases
@@ -62,14 +62,12 @@ def unreadable(shape, chunks):
      (fp.avg_pool, "f4", {"skipna": True, "min_count": 5}), (fp.sum_pool, "u1", {}),
      (fp.lp_pool, "f4", {}), (fp.mode_pool, "i8", {})],
 )  # fmt: skip
-@settings(max_examples=15)
 @given(case=CASES, seed=seeds, data=st.data())
 def test_sliding_windows(function, dtype, keywords, case, seed, data):
     x, chunks = case.array(seed, dtype, special=seed % 2), data.draw(chunkings(case.shape))
     check(function, x, chunks, case.size, **case.attributes, **keywords)
 
 
-@settings(max_examples=15)
 @given(CASES, seeds, st.data())
 def test_masked_chunks(case, seed, data):
     x = np.ma.masked_array(case.array(seed, "u1"), ~case.array(seed + 1, bool))
@@ -89,7 +87,6 @@ def test_chunks_of_padding_alone_and_of_single_cells():
 @pytest.mark.parametrize(
     ("func", "keywords"), [(np.sum, None), (np.sum, {"dtype": "u2"}), (np.percentile, {"q": 30})]
 )
-@settings(max_examples=15)
 @given(shape=st.lists(st.integers(1, 30), min_size=1, max_size=3), data=st.data())
 def test_block_reduce(func, keywords, shape, data):
     sizes = tuple(data.draw(st.integers(8, 10)) for _ in shape)

@@ -9,7 +9,15 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from strategies import Case, adaptive_cases, channels_last, random_array, seeds, sliding_cases
+from strategies import (
+    Case,
+    adaptive_cases,
+    channels_last,
+    random_array,
+    seeds,
+    sliding_cases,
+    thorough,
+)
 
 import fastpool as fp
 
@@ -40,11 +48,13 @@ def check_extreme(case, x, largest=True, indices=False):
     assert_array_equal(got.astype(plain.dtype), want, strict=True)
 
 
+@thorough
 @given(sliding_cases(), seeds)
 def test_max(case, seed):
     check_extreme(case, case.array(seed, "f4", special=True))
 
 
+@thorough
 @given(sliding_cases(), seeds, st.booleans())
 def test_average(case, seed, count_padding):
     x = case.array(seed, "f4", special=seed % 2)
@@ -142,6 +152,7 @@ def test_mode(dtype, case, seed):
     assert_array_equal(fp.mode_pool(x, case.size, **case.attributes), want, strict=True)
 
 
+@thorough
 @given(adaptive_cases(), seeds)
 def test_adaptive(case, seed):
     x = case.array(seed, "f4", special=seed % 2)
