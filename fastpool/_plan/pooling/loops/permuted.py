@@ -53,7 +53,7 @@ class Permuted(Loop):
     def room(self) -> Yield:
         channels, lanes = self.view.channels, self.lanes
         outputs, sliding = (
-            max(self.fitting, self.pixels) * channels,
+            self.pixels * channels,
             isinstance(self.windows, Sliding),
         )
         # For uneven windows this depends on the shape. Only slow permutes are worth more kernels.
