@@ -215,6 +215,11 @@ def test_mean_of_a_million_equal_values_does_not_drift(layout, channels):
         assert_allclose(got, 0.7, rtol=1e-5)
 
 
+def test_long_strided_windows_of_many_channels_do_not_drift():
+    x = np.full((10, 60_000, 8), 0.7, "f4")
+    assert_allclose(fp.avg_pool(x, (10, 20_000), stride=(1, 4000), axis=(0, 1)), 0.7, rtol=1e-5)
+
+
 def test_large_values_leave_no_residue():
     x = np.zeros((60, 90), "f4")
     x[3, 5], x[4, 4] = 3e30, np.nan

@@ -88,9 +88,8 @@ class Wide(_Direct):
             return 0  # whatever the length, so that global pooling has one kernel
         rows, blocks = self.view.window_rows, -(-self.taps // (wide.BLOCK * self.group))
         start = 8 if rows == self.windows.period == 1 else 30
-        return (
-            rows * blocks * (5 if rows == 1 else 10) + start
-        )  # several rows take the widening loop
+        each_block = 5 if rows == 1 else 10  # several rows take the widening loop
+        return rows * blocks * each_block + start
 
     def ahead(self, parts: Parts) -> int:
         """Look down the window, since all its rows come before its neighbour's."""

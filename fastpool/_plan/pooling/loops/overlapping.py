@@ -14,7 +14,7 @@ from ...._kernels.pooling.walk import Tile
 from ...._kernels.records import Tables, pack
 from ...._window import Sliding
 from ..view import nominal_taps
-from .base import Loop, Setup
+from .base import FLOAT32_TERMS, Loop, Setup
 
 _TALL = 6  # from this many overlapping windows on, rows are folded about a pivot
 _PIXEL = 5  # channels, from which on strided outputs are not gathered
@@ -60,7 +60,7 @@ class Overlapping(Loop):
         return "pixels" if self.view.channels >= _PIXEL else "gather"
 
     def widenings(self, size: int, overlap: bool) -> tuple[int, tuple[tuple[int, int], ...]]:
-        if self.picking == "pixels" and size <= 6 * self.windows.advance:
+        if self.picking == "pixels" and size <= min(6 * self.windows.advance, FLOAT32_TERMS):
             return size + 2, ((size, size),)  # a last pass costs nothing between the outputs
         return _widenings(size, overlap)
 
@@ -129,6 +129,7 @@ class Overlapping(Loop):
         passes = list(self._passes(windows, width, memory.block, tables))
         divisors = view.taps(view.columns, np.arange(outputs.start, outputs.stop)).divisor
         picks = np.arange(len(outputs))[:, None] * windows.stride * inner + np.arange(inner)
+        spare = np.ones(4 * simd.lanes_of(self.accumulator))  # divisors are read in whole vectors
         before = part.before if part.length else 0
         shared = min(before, width - before - part.length)  # padding between the rows of a batch
         layout = sliding.Layout(
@@ -143,7 +144,9 @@ class Overlapping(Loop):
             passes=tables.add_records(passes),
             pass_count=len(passes),
             height=self.height,
-            divisors=tables.add(divisors.astype(self.reducer.divisor).repeat(inner)),
+            divisors=tables.add(
+                np.concatenate([divisors.repeat(inner), spare], dtype=self.reducer.divisor)
+            ),
             picks=tables.add(picks) if self.picking == "gather" else 0,
         )
         source = (real.start * inner, real.start * view.columns.index_step)
