@@ -88,9 +88,8 @@ def test_processes_that_fill_a_cache_at_once(tmp_path):
     for process in [start(pool, *order, NUMBA_CACHE_DIR=tmp_path) for order in orders]:
         finish(process)
     assert run(pool, "min", "sum", "max", NUMBA_CACHE_DIR=tmp_path) == 0
-    assert [path.suffix for path in files(tmp_path)] == [
-        ".kernel"
-    ] * 6  # with two launchers and the keys
+    # Three kernels, two launchers and the keys.
+    assert [path.suffix for path in files(tmp_path)] == [".kernel"] * 6
 
 
 @pytest.mark.parametrize("damage", ["cut short", "zeroed or another's"])

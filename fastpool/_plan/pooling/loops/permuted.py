@@ -31,31 +31,24 @@ class Permuted(Loop):
         return simd.permute_lanes(self.accumulator)
 
     @once
-    def fitting(self) -> int:
-        """Count the whole windows that a segment holds. Whole periods make segments repeat."""
-        windows, room = self.windows, 2 * self.lanes // self.view.channels
-        spare = room - (self.taps - 1) * windows.dilation - 1
-        count = min(spare * windows.period // max(windows.advance, 1) + 1, room) * (spare >= 0)
-        return count - count % windows.period or count
-
-    @once
     def pixels(self) -> int:
         """Estimate the output pixels of one segment. 0 means that a window does not fit."""
         windows, channels, room = self.windows, self.view.channels, 2 * self.lanes
-        span = min((self.taps - 1) * windows.dilation + 1, max(windows.length, 1))
-        if span * channels >= room or not self.view.contiguous:
+        span = (self.taps - 1) * windows.dilation + 1
+        if min(span, max(windows.length, 1)) * channels >= room or not self.view.contiguous:
             return 0
+        most = room // channels
         if self.taps > UNROLLED and windows.length * channels < room:
-            return min(room // channels, windows.count)
-        return self.fitting
+            return min(most, windows.count)
+        if span > most:
+            return 0
+        count = min((most - span) * windows.period // max(windows.advance, 1) + 1, most)
+        return count - count % windows.period or count  # whole periods make segments repeat
 
     @once
     def room(self) -> Yield:
         channels, lanes = self.view.channels, self.lanes
-        outputs, sliding = (
-            self.pixels * channels,
-            isinstance(self.windows, Sliding),
-        )
+        outputs, sliding = self.pixels * channels, isinstance(self.windows, Sliding)
         # For uneven windows this depends on the shape. Only slow permutes are worth more kernels.
         if not sliding and (simd.PERMUTES_PAIRS or 2 * outputs > lanes):
             return Yield(2)
