@@ -216,8 +216,8 @@ def test_mean_of_a_million_equal_values_does_not_drift(layout, channels):
 
 
 def test_long_strided_windows_of_many_channels_do_not_drift():
-    x = np.full((10, 60_000, 8), 0.7, "f4")
-    assert_allclose(fp.avg_pool(x, (10, 20_000), stride=(1, 4000), axis=(0, 1)), 0.7, rtol=1e-5)
+    x = np.full((12, 60_000, 8), 0.7, "f4")  # ten rows would add up to an exact 7
+    assert_allclose(fp.avg_pool(x, (12, 20_000), stride=(1, 4000), axis=(0, 1)), 0.7, rtol=1e-5)
 
 
 def test_large_values_leave_no_residue():
