@@ -1,10 +1,9 @@
 """Fast pooling and grid sampling for NumPy arrays."""
 
 from . import grad
-from ._affine_grid import affine_grid
-from ._blocks import block_reduce
-from ._kernels.threads import get_num_threads, set_num_threads
-from ._pooling import (
+from ._api.affine_grid import affine_grid
+from ._api.blocks import block_reduce
+from ._api.pooling import (
     adaptive_avg_pool,
     adaptive_max_pool,
     avg_pool,
@@ -17,8 +16,9 @@ from ._pooling import (
     pool_shape,
     sum_pool,
 )
-from ._sampling import grid_sample, sample, warp, warp_affine
-from ._unpooling import max_unpool
+from ._api.sampling import grid_sample, sample, warp, warp_affine
+from ._api.unpooling import max_unpool
+from ._runtime.threads import get_num_threads, set_num_threads
 
 __all__ = [
     "adaptive_avg_pool",

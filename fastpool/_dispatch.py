@@ -1,116 +1,109 @@
-"""The one path from any public function to its plan.
+"""The one path from every function to its kernels, and the one cache of plans.
 
-A public function passes its attributes untouched, with a function that checks them and describes
-the call. That function runs only when the plan is not yet cached. A repeated call on plain arrays
-with plain attributes takes a shortcut: one look-up, which gives the function that runs it.
+A public function hands over its attributes untouched. Only the first call with those attributes,
+ranks and dtypes checks them and makes a `Plan`. A plan knows no lengths. Binding it to shapes and
+strides takes some microseconds, and gives the `Call` that runs it.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import contextlib
+import operator
+import pickle
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from marshal import dumps
-from typing import Any
+from typing import Any, NamedTuple
 
-from numpy import ndarray
+from ._runtime.call import Call, Plan
+from ._runtime.layout import Layout, can_write_into, layout_of
+from ._spec.arguments import Array, check_out, errors_of
 
-from ._arguments import Array, as_array, check_dtype, errors_of, is_lazy, is_masked
-from ._kernels import keys
-from ._plan.cache import fingerprint, is_plain, plans, remember
-from ._plan.description import Pooling, Sampling
-from ._plan.memory import layout_of
-from ._plan.pooling import PoolingPlan
-from ._plan.sampling import SamplingPlan
+CAPACITY = 512  # sets of attributes, over all functions
+_RECENT_CALLS = 32  # layouts for one set of attributes, so that new shapes evict nothing else
 
-Shortcuts = dict[bytes, Callable[..., Any]]
-
-
-def _add_shortcut(
-    shortcuts: Shortcuts, plan: PoolingPlan | SamplingPlan, attributes: Any, arrays: Any
-) -> None:
-    if is_plain(attributes) and not plan.empty:  # an empty result must compile nothing
-        keys.prepare()
-        remember(keys.call_key(dumps(attributes, 2), arrays), plan.shortcut(), shortcuts)
+_kind_of = operator.attrgetter("ndim", "dtype")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Pooler:
-    """A pooling function: ``describe(shape, dtype, *attributes)`` gives its `Pooling`."""
+class Function:
+    """A function of some arrays, under the name that its errors are to carry.
+
+    ``plan(kinds, *attributes)`` checks the attributes. `kinds` has each array's (ndim, dtype).
+    """
 
     name: str
-    describe: Callable[..., Pooling]
-    input_name: str = "x"
-    shortcuts: Shortcuts = field(default_factory=dict, init=False, repr=False)
-
-    def run(self, x: Any, attributes: tuple[Any, ...], out: Array | None = None) -> Any:
-        """Give the values, or (values, indices)."""
-        if plain := type(x) is ndarray and out is None:
-            try:
-                shortcut = self.shortcuts[keys.call_key(dumps(attributes, 2), (x,))]
-            except (KeyError, ValueError):
-                pass
-            else:
-                return shortcut(x)
-        with errors_of(self.name):
-            if is_lazy(x):
-                from ._lazy import pool_lazily
-
-                return pool_lazily(self, x, attributes, out)
-            x = as_array(self.input_name, x, allow_masked=True)
-            plan = self.plan(x, attributes)
-            result = plan.run(x, out)
-        if plain:
-            _add_shortcut(self.shortcuts, plan, attributes, (x,))
-        return result
-
-    def plan(self, x: Array, attributes: tuple[Any, ...]) -> PoolingPlan:
-        masked = is_masked(x)
-        key = self, layout_of(x), masked, fingerprint(attributes)
-        if (plan := plans.get(key)) is None:
-            pooling = self.describe(x.shape, check_dtype(self.input_name, x.dtype), *attributes)
-            plan = remember(key, PoolingPlan(pooling, x.shape, x.strides, x.dtype, masked))
-        return plan
+    plan: Callable[..., Plan]
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Sampler:
-    """A sampling function: ``describe(x.shape, *coordinate_shapes, *attributes)`` describes it."""
-
-    name: str
-    describe: Callable[..., Sampling]
-    input_names: tuple[str, str] = ("x", "grid")
-    shortcuts: Shortcuts = field(default_factory=dict, init=False, repr=False)
-
-    def run(
-        self, x: Any, grid: Any, attributes: tuple[Any, ...], out: Array | None = None
-    ) -> Array:
-        """Sample at one grid."""
-        if plain := type(x) is type(grid) is ndarray and out is None:
-            try:
-                shortcut = self.shortcuts[keys.call_key(dumps(attributes, 2), (x, grid))]
-            except (KeyError, ValueError):
-                pass
-            else:
-                return shortcut(x, grid)
-        with errors_of(self.name):
-            x, grid = map(as_array, self.input_names, (x, grid))
-            plan = self.plan(x, [grid], attributes)
-            result = plan.run(x, [grid], out)
-        if plain:
-            _add_shortcut(self.shortcuts, plan, attributes, (x, grid))
-        return result
-
-    def plan(
-        self, x: Array, coordinates: Sequence[Array], attributes: tuple[Any, ...]
-    ) -> SamplingPlan:
-        layouts = tuple(map(layout_of, (x, *coordinates)))
-        key = self, layouts, fingerprint(attributes)
-        if (plan := plans.get(key)) is None:
-            check_dtype(self.input_names[0], x.dtype)
-            for array in coordinates:
-                check_dtype(self.input_names[1], array.dtype)
-            sampling = self.describe(x.shape, *(array.shape for array in coordinates), *attributes)
-            plan = remember(key, SamplingPlan(sampling, layouts))
-        return plan
+class _Entry(NamedTuple):
+    plans: dict[Hashable, Plan]  # by the arrays' ranks and dtypes
+    calls: dict[tuple[Layout, ...], Call]
 
 
-# Runs a description that is already made: ``run_pooling(x, (pooling,))``.
-run_pooling = Pooler("fastpool", lambda shape, dtype, pooling: pooling).run
+cache: dict[Hashable, _Entry] = {}
+
+
+def run(
+    function: Function, arrays: Sequence[Array], attributes: tuple[Any, ...], out: Any = None
+) -> Any:
+    """Run a function on plain NumPy arrays. Its first or only result goes to `out`, if given."""
+    call = bind(function, arrays, attributes)
+    if out is None:
+        return call.run(*arrays)
+    with errors_of(function.name):
+        check_out(out, call.shape, call.dtype)
+    if can_write_into(out, call.order, arrays):
+        return call.run(*arrays, out=out)
+    results = call.run(*arrays)
+    values, *others = results if isinstance(results, tuple) else (results,)
+    out[...] = values
+    return (out, *others) if others else out
+
+
+def bind(function: Function, arrays: Sequence[Any], attributes: tuple[Any, ...]) -> Call:
+    """Check a call, and give what runs it. Of each array this reads only its layout and rank."""
+    try:
+        entry = cache[function, dumps(attributes, 2)]
+    except (KeyError, ValueError):
+        entry = _entry(function, attributes)
+    layouts = (*map(layout_of, arrays),)
+    if (call := entry.calls.get(layouts)) is not None:
+        return call
+    try:
+        kinds = (*map(_kind_of, arrays),)
+        if (plan := entry.plans.get(kinds)) is None:
+            plan = entry.plans[kinds] = function.plan(kinds, *attributes)
+        call = plan.bind(*layouts)
+    except (TypeError, ValueError):
+        with errors_of(function.name):
+            raise
+    _remember(entry.calls, layouts, call, _RECENT_CALLS)
+    return call
+
+
+def _entry(function: Function, attributes: tuple[Any, ...]) -> _Entry:
+    """Find or make the entry of attributes that are new, or that ``marshal`` cannot key."""
+    try:  # pickle is slower, but also tells 2 from 2.0 and 1 from True at any depth
+        key = function, b"pickle", pickle.dumps(attributes)
+    except Exception:
+        return _Entry({}, {})  # the checks will have something to say about these
+    if (entry := cache.get(key)) is None:
+        entry = _Entry({}, {})
+        exact = (function, dumps(attributes, 2)) if _is_plain(attributes) else key
+        _remember(cache, exact, entry, CAPACITY)
+    return entry
+
+
+def _is_plain(value: Any) -> bool:
+    """Tell whether ``marshal`` keys a value exactly. It takes NumPy's scalars for bytes."""
+    if type(value) is dict:
+        value = list(value.items())
+    if type(value) in (tuple, list):
+        return all(map(_is_plain, value))
+    return value is None or type(value) in (bool, int, float, str, bytes)
+
+
+def _remember(store: dict[Any, Any], key: Hashable, value: Any, capacity: int) -> None:
+    if len(store) >= capacity:
+        with contextlib.suppress(KeyError, RuntimeError, StopIteration):  # another thread did it
+            del store[next(iter(store))]
+    store[key] = value

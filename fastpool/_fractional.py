@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ._arguments import Array, Shape, is_masked
-from ._dispatch import Pooler
+from ._old_dispatch import Pooler
 from ._plan.description import Pooling
 from ._plan.indexing import move
+from ._spec.arguments import Array, Shape, is_masked
 from ._window import fractional_starts, sliding_windows
 
 

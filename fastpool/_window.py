@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arguments import Shape, as_integer, choose, is_sequence, per_axis
 from ._once import once
+from ._spec.arguments import Shape, as_integer, choose, is_sequence, per_axis
 
 Positions = NDArray[np.int64]
 

@@ -6,9 +6,9 @@ gives them. Only `reference_ops` imports ``onnx``.
 
 from typing import Any
 
-from ._arguments import Array, errors_of
 from ._onnx.operators import OPERATORS, find_operator
 from ._onnx.shapes import Dimension, as_shape, published
+from ._spec.arguments import Array, errors_of
 
 __all__ = ["infer_shape", "reference_ops", "run"]
 

@@ -17,24 +17,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arguments import (
-    Array,
-    Padding,
-    PerAxis,
-    Shape,
-    as_array,
-    as_flag,
-    as_real,
-    choose,
-    errors_of,
-    is_sequence,
-    per_axis,
-)
-from ._dispatch import Pooler, Sampler
-from ._plan.cache import memoised
-from ._plan.description import Operation, Pooling
-from ._pooling import as_exponent
-from ._translation import (
+from ._api.pooling import as_exponent
+from ._api.unpooling import unpool
+from ._frontends.shared import (
     BASIC_MODES,
     OutputSize,
     by_rank,
@@ -48,7 +33,22 @@ from ._translation import (
     spatial_padding,
     unpooled_sizes,
 )
-from ._unpooling import unpool
+from ._old_dispatch import Pooler, Sampler
+from ._plan.cache import memoised
+from ._plan.description import Operation, Pooling
+from ._spec.arguments import (
+    Array,
+    Padding,
+    PerAxis,
+    Shape,
+    as_array,
+    as_flag,
+    as_real,
+    choose,
+    errors_of,
+    is_sequence,
+    per_axis,
+)
 from ._window import (
     Fractional,
     Names,

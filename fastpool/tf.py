@@ -13,7 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arguments import (
+from ._frontends.shared import by_rank, indexed_maximum, spatial_axes, spatial_padding, unwrapped
+from ._old_dispatch import Pooler
+from ._plan.description import Operation, Pooling
+from ._spec.arguments import (
     Array,
     Padding,
     PerAxis,
@@ -24,9 +27,6 @@ from ._arguments import (
     is_sequence,
     per_axis,
 )
-from ._dispatch import Pooler
-from ._plan.description import Operation, Pooling
-from ._translation import by_rank, indexed_maximum, spatial_axes, spatial_padding, unwrapped
 from ._window import Names, Sliding, sliding_windows
 
 __all__ = [

@@ -15,7 +15,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arguments import (
+from ._api.pooling import as_exponent
+from ._api.unpooling import unpool
+from ._fractional import fractional_max_pool
+from ._frontends.shared import (
+    BASIC_MODES,
+    OutputSize,
+    by_rank,
+    check_filled,
+    check_fractional_fit,
+    describe_images,
+    image_grid,
+    merge_axes,
+    unpooled_sizes,
+    unwrapped,
+)
+from ._old_dispatch import Sampler
+from ._plan.cache import memoised
+from ._plan.description import Pooling
+from ._spec.arguments import (
     Array,
     PerAxis,
     Shape,
@@ -28,24 +46,6 @@ from ._arguments import (
     is_sequence,
     per_axis,
 )
-from ._dispatch import Sampler
-from ._fractional import fractional_max_pool
-from ._plan.cache import memoised
-from ._plan.description import Pooling
-from ._pooling import as_exponent
-from ._translation import (
-    BASIC_MODES,
-    OutputSize,
-    by_rank,
-    check_filled,
-    check_fractional_fit,
-    describe_images,
-    image_grid,
-    merge_axes,
-    unpooled_sizes,
-    unwrapped,
-)
-from ._unpooling import unpool
 from ._window import Adaptive, Counting, Names, Sliding, adaptive_windows, sliding_windows
 
 __all__ = [

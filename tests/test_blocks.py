@@ -12,7 +12,7 @@ from skimage import data, measure
 from strategies import in_order, random_array, seeds
 
 import fastpool as fp
-from fastpool import _blocks
+from fastpool._api import blocks as _blocks
 
 # NumPy warns about blocks of NaN alone, and about inf - inf.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from . import simd, threads
+from .._runtime import threads
+from . import simd
 from .compiler import Kernel, compile_launcher
 from .records import Field, array_data, pack, read
 from .simd import Vector

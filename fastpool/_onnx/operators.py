@@ -7,7 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import (
+from .._api.pooling import as_exponent
+from .._api.sampling import describe_grid
+from .._api.unpooling import unpool
+from .._frontends.shared import check_filled, check_grid_rank, image_grid, reshapable
+from .._old_dispatch import Pooler, Sampler
+from .._plan.description import Operation, Pooling, Sampling
+from .._spec.arguments import (
     Array,
     Shape,
     as_array,
@@ -18,12 +24,6 @@ from .._arguments import (
     is_sequence,
     per_axis,
 )
-from .._dispatch import Pooler, Sampler
-from .._plan.description import Operation, Pooling, Sampling
-from .._pooling import as_exponent
-from .._sampling import describe_grid
-from .._translation import check_filled, check_grid_rank, image_grid, reshapable
-from .._unpooling import unpool
 from .._window import Names, Windows, adaptive_windows, sliding_windows, unpooled_length
 from .shapes import Unknown, common, may_equal, product, with_lengths
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .._arguments import Shape, as_integer, is_sequence
+from .._spec.arguments import Shape, as_integer, is_sequence
 
 Dimension = int | str | None
 

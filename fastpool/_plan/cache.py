@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from marshal import dumps
 from typing import Any, cast
 
-from .._arguments import Function
+from .._spec.arguments import Function
 
 CAPACITY = 512
 

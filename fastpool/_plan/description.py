@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from .._arguments import Shape
 from .._kernels.sampling.coordinates import Source
 from .._kernels.sampling.locate import Mode, Padding
 from .._kernels.simd import is_float
+from .._spec.arguments import Shape
 from .._window import Windows
 
 Operation = Literal["max", "min", "sum", "mean", "norm", "mode", "any", "all"]

@@ -6,14 +6,22 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .._arguments import Array, Shape
 from .._kernels import indexing
 from .._kernels.compiler import compile_kernel
 from .._kernels.records import pack
 from .._kernels.runtime import Launch
-from .._kernels.threads import get_num_threads
+from .._runtime.layout import (
+    Layout,
+    allocator,
+    dense,
+    dense_steps,
+    has_steps,
+    layout_of,
+    memory_order,
+)
+from .._runtime.threads import get_num_threads
+from .._spec.arguments import Array, Shape
 from .cache import CAPACITY
-from .memory import Layout, allocator, dense, dense_steps, has_steps, layout_of, memory_order
 
 _WORTH_CUTTING = 2**18  # bytes
 

@@ -5,12 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ..._arguments import Array, Shape, check_dtype, check_out
 from ..._kernels.runtime import Launch
 from ..._kernels.simd import BOOL, VECTOR_BYTES
 from ..._once import once
+from ..._runtime.layout import (
+    allocator,
+    can_write_into,
+    dense,
+    dense_steps,
+    element_steps,
+    memory_order,
+)
+from ..._spec.arguments import Array, Shape, check_dtype, check_out
 from ..description import Pooling
-from ..memory import allocator, can_write_into, dense, dense_steps, element_steps, memory_order
 from .passes import split_passes
 from .program import build_program
 from .view import collapse
@@ -94,7 +101,7 @@ class PoolingPlan:
         data = source_mask = np.asarray(x)
         if self.masked:
             source_mask = dense(np.ma.getmaskarray(x), self.order)
-        direct = out is not None and can_write_into(out, self.result_steps, [data])
+        direct = out is not None and can_write_into(out, self.order, [data])
         values = out if direct and out is not None else self.new_values()
         indices = self.new_indices() if self.new_indices else values
         mask = allocator(self.shape, BOOL, self.order)() if self.masked else values

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._arguments import Shape
+from ..._spec.arguments import Shape
 from ..._window import Adaptive, Sliding
 from ..description import Pooling
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._arguments import Array, Shape, check_dtype
 from ..._kernels.compiler import compile_kernel
 from ..._kernels.pooling.parts import Parts
 from ..._kernels.pooling.walk import Job
 from ..._kernels.records import Tables, float_bits, heap_bytes
 from ..._kernels.runtime import Launch
 from ..._kernels.simd import BOOL
+from ..._runtime.layout import extent
+from ..._spec.arguments import Array, Shape, check_dtype
 from ..description import Pooling
-from ..memory import extent
 from .loops import choose_loop
 from .reducer import choose_reducer, constants_of
 from .view import View

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..._kernels.pooling.walk import Axis
 from ..._kernels.records import Tables
+from ..._runtime.layout import dense_steps
 from ..._window import Adaptive, Sliding, Taps, Transposed, Windows
 from ..description import Pooling
-from ..memory import dense_steps
 
 # From this size on, sliding windows that cover their axes are worth the global pooling loop.
 _GLOBAL_SIZE = 6

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..._arguments import Array, check_dtype, check_out
 from ..._once import once
+from ..._runtime.layout import Layout, allocator, can_write_into, dense_steps
+from ..._spec.arguments import Array, check_dtype, check_out
 from ..description import Sampling
-from ..memory import Layout, allocator, can_write_into, dense_steps
 from .job import Program, fill_table
 from .program import coordinate_gradient_program, forward_program, image_gradient_program
 from .traversal import Stream, Traversal, result_order
@@ -51,7 +51,7 @@ class SamplingPlan:
         direct = False
         if out is not None:
             check_out(out, self.shape, self.dtype)
-            direct = can_write_into(out, self.result_steps, [x, *coordinates])
+            direct = can_write_into(out, self.order, [x, *coordinates])
         samples = out if direct and out is not None else self.new_samples()
         if not self.empty:
             self._launch(

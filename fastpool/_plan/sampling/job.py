@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._arguments import Array
 from ..._kernels import simd
 from ..._kernels.compiler import Kernel
 from ..._kernels.records import Tables, float_bits, heap_bytes
 from ..._kernels.runtime import Launch
 from ..._kernels.sampling.locate import Axis, Locator
 from ..._kernels.sampling.walk import Dimension, Job
-from ..memory import dense_steps, extent
+from ..._runtime.layout import dense_steps, extent
+from ..._spec.arguments import Array
 from .traversal import Run, Traversal
 
 _BLOCK_BYTES = 12288  # of located points, which must stay in the first-level cache

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._arguments import Array
 from ..._kernels import simd
 from ..._kernels.compiler import compile_kernel
 from ..._kernels.sampling import gradients, interpolate
 from ..._kernels.sampling.coordinates import Reader
 from ..._kernels.sampling.locate import TAPS, Locator
 from ..._kernels.simd import FLOAT32, FLOAT64, INT32, INT64
-from ..memory import extent
+from ..._runtime.layout import extent
+from ..._spec.arguments import Array
 from .job import Program, Schedule
 from .traversal import Traversal
 

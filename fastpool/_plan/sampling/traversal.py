@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._arguments import Array, Shape
+from ..._runtime.layout import dense, dense_steps, element_steps, memory_order
+from ..._spec.arguments import Array, Shape
 from ..description import Sampling
-from ..memory import dense, dense_steps, element_steps, memory_order
 
 
 class Stream(NamedTuple):

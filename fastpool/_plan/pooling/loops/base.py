@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._arguments import Array
 from ...._kernels.pooling.parts import Parts, Unrolled
 from ...._kernels.pooling.reducers import Reducer
 from ...._kernels.pooling.walk import Axis, Tile
 from ...._kernels.records import Tables
+from ...._spec.arguments import Array
 from ...._window import Adaptive, Sliding, Windows
 from ..view import View, nominal_taps
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...._arguments import Array
 from ...._kernels import simd
 from ...._kernels.pooling import channels, mode, wide
 from ...._kernels.pooling.parts import Parts
 from ...._kernels.pooling.walk import Axis, Tile
 from ...._kernels.records import Tables, pack
+from ...._spec.arguments import Array
 from ...._window import Adaptive
 from ..view import ABSENT, View
 from .base import FLOAT32_TERMS, PREFETCH_BYTES, TASKS, Loop, Setup, new_taps

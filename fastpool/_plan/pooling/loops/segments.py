@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...._arguments import Array
 from ...._kernels import simd
 from ...._kernels.pooling.permuted import Segment, Yield
 from ...._kernels.pooling.reducers import Reducer
 from ...._kernels.records import Tables
+from ...._spec.arguments import Array
 from ...._window import Taps
 from ..view import View
 

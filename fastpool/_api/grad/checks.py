@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import Array, Shape, as_array, check_dtype
-from .._kernels.simd import is_float
+from ..._kernels.simd import is_float
+from ..._spec.arguments import Array, Shape, as_array, check_dtype
 
 
 def as_floats(name: str, value: Any) -> Array:

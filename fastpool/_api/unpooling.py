@@ -5,10 +5,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ._arguments import Array, PerAxis, Shape, as_array, check_dtype, errors_of, per_axis
-from ._plan.cache import memoised
-from ._plan.indexing import check_indices, move
-from ._pooling import pooled_axes
+from .._plan.cache import memoised
+from .._plan.indexing import check_indices, move
+from .._spec.arguments import Array, PerAxis, Shape, as_array, check_dtype, errors_of, per_axis
+from .pooling import pooled_axes
 
 
 def max_unpool(

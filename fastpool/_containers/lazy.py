@@ -17,12 +17,12 @@ import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from ._arguments import Array, Shape, check_dtype, is_masked
-from ._dispatch import Pooler, run_pooling
-from ._plan.description import Pooling
-from ._plan.memory import dense_steps
-from ._plan.pooling.view import unpooled
-from ._window import Sliding, Windows
+from .._old_dispatch import Pooler, run_pooling
+from .._plan.description import Pooling
+from .._plan.pooling.view import unpooled
+from .._runtime.layout import dense_steps
+from .._spec.arguments import Array, Shape, check_dtype, is_masked
+from .._window import Sliding, Windows
 
 
 class Piece(NamedTuple):

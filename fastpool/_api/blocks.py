@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arguments import (
+from .._old_dispatch import Pooler
+from .._plan.description import Operation, Pooling
+from .._spec.arguments import (
     Array,
     PerAxis,
     Shape,
@@ -19,9 +21,7 @@ from ._arguments import (
     is_masked,
     is_sequence,
 )
-from ._dispatch import Pooler
-from ._plan.description import Operation, Pooling
-from ._window import Names, Sliding, sliding_windows
+from .._window import Names, Sliding, sliding_windows
 
 # Each function's (operation, skipna). By identity, since a callable need not be hashable.
 _REDUCTIONS: dict[int, tuple[Operation, bool]] = {
@@ -105,7 +105,7 @@ def _as_image(image: Any) -> Any:
     with errors_of("block_reduce"):
         if not is_lazy(image):
             return as_array("image", image, allow_masked=True)
-        from ._lazy import check_lazy
+        from .._containers.lazy import check_lazy
 
         return check_lazy("image", image)
 
@@ -171,7 +171,7 @@ def _reduce_with_callable(
     reduce = functools.partial(_reduce_blocks, func, dict(func_kwargs or {}), cval)
     if not is_lazy(image):
         return reduce(image, blocks)
-    from ._lazy import map_windows
+    from .._containers.lazy import map_windows
 
     # Only `func` knows the dtype of its result, so try it on one block.
     sizes = tuple(axis.size for axis in blocks.values())

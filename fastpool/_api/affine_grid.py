@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arguments import (
+from .._kernels.simd import is_float
+from .._plan.cache import memoised
+from .._spec.arguments import (
     Array,
     Shape,
     as_array,
@@ -16,8 +18,6 @@ from ._arguments import (
     is_sequence,
     per_axis,
 )
-from ._kernels.simd import is_float
-from ._plan.cache import memoised
 
 
 def affine_grid(theta: ArrayLike, size: Sequence[int], *, align_corners: bool = False) -> Array:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from .. import _pooling as forward
-from .._arguments import Array, Padding, PerAxis, as_array, check_dtype, errors_of
-from .._plan.indexing import move
-from .._plan.memory import dense, memory_order
-from .._unpooling import check_unpooling, unpooled_sizes
-from ._checks import as_floats, as_upstream
-from ._transpose import pull_back
+from ..._plan.indexing import move
+from ..._runtime.layout import dense, memory_order
+from ..._spec.arguments import Array, Padding, PerAxis, as_array, check_dtype, errors_of
+from .. import pooling as forward
+from ..unpooling import check_unpooling, unpooled_sizes
+from .checks import as_floats, as_upstream
+from .transpose import pull_back
 
 
 def max_pool(

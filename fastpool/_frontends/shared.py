@@ -7,8 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ._affine_grid import make_affine_grid
-from ._arguments import (
+from .._api.affine_grid import make_affine_grid
+from .._api.sampling import describe_grid
+from .._old_dispatch import Pooler
+from .._plan.cache import memoised
+from .._plan.description import Pooling, Sampling
+from .._spec.arguments import (
     Array,
     Shape,
     as_array,
@@ -19,11 +23,7 @@ from ._arguments import (
     is_sequence,
     per_axis,
 )
-from ._dispatch import Pooler
-from ._plan.cache import memoised
-from ._plan.description import Pooling, Sampling
-from ._sampling import describe_grid
-from ._window import Windows, padding_pairs, unpooled_length
+from .._window import Windows, padding_pairs, unpooled_length
 
 OutputSize = int | Sequence[int | None]
 

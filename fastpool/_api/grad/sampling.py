@@ -6,14 +6,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _sampling as forward
-from .._affine_grid import base_coordinates, check_affine_grid
-from .._arguments import Array, PerAxis, Shape, as_array, as_flag, check_dtype, choose, errors_of
-from .._dispatch import Sampler
-from .._kernels.simd import is_float
-from .._plan.description import Sampling
-from .._plan.memory import dense
-from ._checks import as_floats, as_upstream, working_dtype
+from ..._kernels.simd import is_float
+from ..._old_dispatch import Sampler
+from ..._plan.description import Sampling
+from ..._runtime.layout import dense
+from ..._spec.arguments import (
+    Array,
+    PerAxis,
+    Shape,
+    as_array,
+    as_flag,
+    check_dtype,
+    choose,
+    errors_of,
+)
+from .. import sampling as forward
+from ..affine_grid import base_coordinates, check_affine_grid
+from .checks import as_floats, as_upstream, working_dtype
 
 
 def _pull_back(

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._arguments import (
+from .._old_dispatch import Pooler
+from .._plan.description import Operation, Pooling
+from .._spec.arguments import (
     Array,
     Padding,
     PerAxis,
@@ -22,9 +24,7 @@ from ._arguments import (
     per_axis,
     shares_doc,
 )
-from ._dispatch import Pooler
-from ._plan.description import Operation, Pooling
-from ._window import Counting, Sliding, adaptive_windows, sliding_windows
+from .._window import Counting, Sliding, adaptive_windows, sliding_windows
 
 _WINDOW_DOC = """x : array_like
         Values to pool, in any memory order. A masked array gives a masked result that ignores

@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arguments import (
+from .._kernels.sampling.locate import TAPS, Mode, Padding
+from .._old_dispatch import Sampler
+from .._plan.description import Sampling
+from .._spec.arguments import (
     Array,
     PerAxis,
     Shape,
@@ -22,9 +25,6 @@ from ._arguments import (
     per_axis,
     shares_doc,
 )
-from ._dispatch import Sampler
-from ._kernels.sampling.locate import TAPS, Mode, Padding
-from ._plan.description import Sampling
 
 _MODES: dict[str, Mode] = {
     "nearest": "nearest",

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import Array, as_array, errors_of
-from .._dispatch import Pooler
-from .._once import once
-from .._plan.cache import plans, remember
-from .._plan.description import Pooling
-from .._plan.indexing import check_indices, move
-from .._plan.memory import dense
-from .._plan.pooling import PoolingPlan
-from ._checks import as_floats, as_upstream, working_dtype
+from ..._old_dispatch import Pooler
+from ..._once import once
+from ..._plan.cache import plans, remember
+from ..._plan.description import Pooling
+from ..._plan.indexing import check_indices, move
+from ..._plan.pooling import PoolingPlan
+from ..._runtime.layout import dense
+from ..._spec.arguments import Array, as_array, errors_of
+from .checks import as_floats, as_upstream, working_dtype
 
 
 def pull_back(

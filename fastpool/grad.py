@@ -7,7 +7,7 @@ bits on any number of threads.
 array([ 0., 10., 20.,  0.])
 """
 
-from ._pooling import (
+from ._api.grad.pooling import (
     adaptive_avg_pool,
     adaptive_max_pool,
     avg_pool,
@@ -19,7 +19,7 @@ from ._pooling import (
     min_pool,
     sum_pool,
 )
-from ._sampling import affine_grid, grid_sample, sample, warp, warp_affine
+from ._api.grad.sampling import affine_grid, grid_sample, sample, warp, warp_affine
 
 __all__ = [
     "adaptive_avg_pool",

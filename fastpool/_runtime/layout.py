@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .._arguments import Array, Shape
+from .._spec.arguments import Array, Shape
 
 Layout = tuple[Shape, Shape, np.dtype]
 
@@ -79,11 +79,19 @@ def dense(array: Array, order: Sequence[int], dtype: np.dtype | None = None) -> 
     return copy
 
 
-def can_write_into(out: Array, steps: Sequence[int], inputs: Sequence[Array]) -> bool:
-    """Tell whether a kernel may fill `out` itself, taking it to have these steps."""
+def can_write_into(out: Array, order: Sequence[int], inputs: Sequence[Array]) -> bool:
+    """Tell whether a kernel may fill `out` itself, taking it to be dense in `order`."""
     return (
         type(out) in (np.ndarray, np.memmap)
         and out.dtype.isnative
-        and has_steps(layout_of(out), steps)
+        and has_steps(layout_of(out), dense_steps(out.shape, order))
         and not any(np.may_share_memory(out, array) for array in inputs)
     )
+
+
+def divide_round_up(count: int, divisor: int) -> int:
+    return -(-count // divisor)
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple

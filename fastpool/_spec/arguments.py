@@ -1,6 +1,5 @@
 """Coercion of arguments, and errors that name them."""
 
-import functools
 import numbers
 import operator
 import sys
@@ -9,6 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .dtypes import check_dtype
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -81,19 +82,6 @@ def as_array(name: str, x: Any, *, allow_masked: bool = False) -> Array:
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name} cannot be made an array: {error}") from None
-
-
-@functools.lru_cache(maxsize=256)  # NumPy works a name out anew each time
-def check_dtype(name: str, dtype: np.dtype) -> np.dtype:
-    """Give a supported dtype in the machine's byte order."""
-    if dtype.name == "bfloat16":
-        return dtype
-    if dtype.kind not in "biuf" or dtype.itemsize > 8 or dtype.isbuiltin == 2:
-        raise TypeError(
-            f"{name} has dtype {dtype.name}. Only bool, integers, bfloat16 and float16 to float64 "
-            "are supported."
-        )
-    return np.dtype(dtype.name)
 
 
 def as_dtype(name: str, value: Any) -> np.dtype:

@@ -1,0 +1,1 @@
+"""The native functions: their signatures, docstrings and checks."""

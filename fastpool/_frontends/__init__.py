@@ -1,0 +1,1 @@
+"""For each framework, how its attributes become a spec."""

@@ -1,0 +1,1 @@
+"""The pooling kernels, and the plans that choose among them."""

@@ -1,0 +1,1 @@
+"""What a call means, apart from memory and machine. Nothing here imports Numba."""

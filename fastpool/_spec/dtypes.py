@@ -1,0 +1,29 @@
+"""The dtypes that fastpool computes with."""
+
+import numpy as np
+
+BOOL, INT32, INT64, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i4", "i8", "f4", "f8"))
+
+
+def is_bfloat16(dtype: np.dtype) -> bool:
+    return dtype.type.__name__ == "bfloat16"
+
+
+def is_float(dtype: np.dtype) -> bool:
+    return dtype.kind == "f" or is_bfloat16(dtype)
+
+
+def is_half(dtype: np.dtype) -> bool:
+    return dtype.itemsize == 2 and is_float(dtype)
+
+
+def check_dtype(name: str, dtype: np.dtype) -> np.dtype:
+    """Give a supported dtype in the machine's byte order. `name` is the argument that has it."""
+    if is_bfloat16(dtype):
+        return np.dtype(dtype.type)
+    if dtype.kind not in "biuf" or dtype.itemsize > 8 or dtype.isbuiltin == 2:
+        raise TypeError(
+            f"{name} has dtype {dtype.name}. Only bool, integers, bfloat16 and float16 to float64 "
+            "are supported."
+        )
+    return np.dtype(f"{dtype.kind}{dtype.itemsize}")
