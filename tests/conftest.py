@@ -1,6 +1,7 @@
 import gc
 import os
 
+import harness
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -18,6 +19,25 @@ settings.load_profile("fastpool")
 
 # Compiling makes many objects, and each full collection also visits all of the frameworks'.
 gc.set_threshold(10_000, 10, 100)
+
+
+@pytest.fixture(params=harness.TARGET_PARAMETERS)
+def target(request):
+    """Run a test on every target that this machine can run, or stand in for."""
+    with harness.on_target(request.param):
+        yield request.param
+
+
+@pytest.fixture
+def guarded():
+    with harness.guarding():
+        yield
+
+
+@pytest.fixture
+def shared():
+    with harness.sharing():
+        yield
 
 
 @pytest.hookimpl(wrapper=True)
