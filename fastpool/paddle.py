@@ -8,55 +8,20 @@ ignored. `pool2d`, `pool2d_max` and `flatten_contiguous_range` take a model file
 array([[[[5, 8]]]])
 """
 
-import functools
-import math
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ._api.pooling import as_exponent
-from ._api.unpooling import unpool
-from ._frontends.shared import (
-    BASIC_MODES,
-    OutputSize,
-    by_rank,
-    check_fractional_fit,
-    describe_images,
-    image_grid,
-    indexed_maximum,
-    merge_axes,
-    reshapable,
-    spatial_axes,
-    spatial_padding,
-    unpooled_sizes,
-)
-from ._old_dispatch import Pooler, Sampler
-from ._plan.cache import memoised
-from ._plan.description import Operation, Pooling
-from ._spec.arguments import (
-    Array,
-    Padding,
-    PerAxis,
-    Shape,
-    as_array,
-    as_flag,
-    as_real,
-    choose,
-    errors_of,
-    is_sequence,
-    per_axis,
-)
-from ._window import (
-    Fractional,
-    Names,
-    Sliding,
-    Windows,
-    adaptive_windows,
-    sliding_windows,
-)
+from ._frontends import flatten as _flatten
+from ._frontends import grids as _grids
+from ._frontends.paddle import keywords as _keywords
+from ._frontends.paddle import pooling as _pooling
+from ._frontends.paddle import sampling as _sampling
+from ._frontends.paddle import unpooling as _unpooling
+from ._spec.arguments import Array, Padding, PerAxis
+from ._spec.arguments import errors_of as _errors_of
+from ._spec.types import OutputSize
 
 __all__ = [
     "adaptive_avg_pool1d",
@@ -87,204 +52,6 @@ __all__ = [
     "pool2d_max",
 ]
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-_LAYOUTS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
-_PADDINGS = {"SAME": "same", "VALID": "valid"}
-_POOLING_TYPES: dict[str, Operation] = {"max": "max", "avg": "mean"}
-_MODES = {2: BASIC_MODES, 3: BASIC_MODES}
-_NAMES = Names(size="kernel_size")
-_GRAPH_NAMES = Names(size="ksize", stride="strides", padding="paddings")
-# The attributes in a model file that change no result.
-_HINT = re.compile(r"is_test|(op|use)_\w+|with_quant_attr|(mkl|one)dnn_data_type")
-
-
-def _aliases(**targets: str) -> Callable[[Function], Function]:
-    """Let a function take torch's keywords too, where Paddle does."""
-
-    def decorate(function: Function) -> Function:
-        @functools.wraps(function)
-        def renamed(*arguments: Any, **keywords: Any) -> Any:
-            if keywords.keys().isdisjoint(targets):
-                return function(*arguments, **keywords)
-            for alias in keywords.keys() & targets:
-                if targets[alias] in keywords:
-                    raise TypeError(
-                        f"{function.__name__}: give {targets[alias]} or {alias}, not both."
-                    )
-                keywords[targets[alias]] = keywords.pop(alias)
-            return function(*arguments, **keywords)
-
-        return cast(Function, renamed)
-
-    return decorate
-
-
-def _layout(rank: int, data_format: Any) -> str:
-    return choose("data_format", data_format, {layout: layout for layout in _LAYOUTS[rank]})
-
-
-def _padding(padding: Any, layout: str, name: str = "padding") -> Any:
-    """Translate each of Paddle's five ways to give padding."""
-    rank = len(layout) - 2
-    if isinstance(padding, str):
-        return choose(name, padding.upper(), _PADDINGS)
-    if is_sequence(padding) and any(map(is_sequence, padding)):
-        return spatial_padding(padding, layout, name)
-    if is_sequence(padding) and len(padding) == 2 * rank:
-        return list(zip(padding[::2], padding[1::2], strict=True))
-    return per_axis(name, padding, rank, least=0)
-
-
-def _sliding(
-    shape: Shape, layout: str, window: Any, exclusive: Any = True, names: Names = _NAMES
-) -> dict[int, Sliding]:
-    size, stride, padding, ceil_mode = window
-    return sliding_windows(
-        shape,
-        spatial_axes("x", shape, layout),
-        size,
-        stride,
-        _padding(padding, layout, names.padding),
-        rounding="ceil_keep" if as_flag("ceil_mode", ceil_mode) else "truncate",
-        counting="real" if as_flag("exclusive", exclusive) else "symmetric",
-        allow_empty=True,
-        names=names,
-    )
-
-
-def _windows(rank: int, shape: Shape, window: Any, exclusive: Any = True) -> dict[int, Sliding]:
-    kernel_size, stride, padding, ceil_mode, data_format = window
-    if isinstance(padding, str) and padding.upper() == "VALID" and as_flag("ceil_mode", ceil_mode):
-        raise ValueError(f"padding={padding!r} needs ceil_mode=False.")
-    layout = _layout(rank, data_format)
-    return _sliding(shape, layout, (kernel_size, stride, padding, ceil_mode), exclusive)
-
-
-def _maximum(shape: Shape, windows: Mapping[int, Windows], return_mask: Any) -> Pooling:
-    if not as_flag("return_mask", return_mask):
-        return Pooling("max", windows)
-    if 1 in windows:
-        raise ValueError("return_mask needs a data_format with the channels first.")
-    return indexed_maximum(shape, windows, tuple(windows), np.dtype(np.int32))
-
-
-def _describe_max(rank: int, shape: Shape, _: np.dtype, window: Any, return_mask: Any) -> Pooling:
-    return _maximum(shape, _windows(rank, shape, window), return_mask)
-
-
-def _describe_average(
-    rank: int, shape: Shape, _: np.dtype, window: Any, exclusive: Any, divisor: Any
-) -> Pooling:
-    windows = _windows(rank, shape, window, exclusive)
-    if divisor is not None:  # Paddle rescales the average, as if every window were whole
-        divisor = as_real("divisor_override", divisor) / math.prod(w.size for w in windows.values())
-    return Pooling("mean", windows, divisor=divisor)
-
-
-def _describe_norm(rank: int, shape: Shape, _: np.dtype, window: Any, norm_type: Any) -> Pooling:
-    kernel_size, stride, padding, ceil_mode, data_format = window
-    if isinstance(padding, bool):  # torch has ceil_mode in this position
-        window = kernel_size, stride, 0, padding or ceil_mode, data_format
-    if (exponent := as_exponent("norm_type", norm_type)) == -math.inf:
-        raise ValueError("norm_type must not be -inf.")
-    return Pooling("norm", _windows(rank, shape, window), exponent=exponent, absolute=False)
-
-
-def _describe_adaptive_max(
-    rank: int, shape: Shape, _: np.dtype, output_size: Any, return_mask: Any
-) -> Pooling:
-    axes = spatial_axes("x", shape, _LAYOUTS[rank][0])
-    return _maximum(shape, adaptive_windows(shape, axes, output_size), return_mask)
-
-
-def _describe_adaptive_average(
-    rank: int, shape: Shape, _: np.dtype, output_size: Any, data_format: Any
-) -> Pooling:
-    axes = spatial_axes("x", shape, _layout(rank, data_format))
-    return Pooling("mean", adaptive_windows(shape, axes, output_size))
-
-
-def _describe_fractional(
-    rank: int, shape: Shape, _: np.dtype, window: Any, return_mask: Any
-) -> Pooling:
-    output_size, kernel_size, random_u = window
-    if not 0 < (shift := as_real("random_u", random_u)) < 1:
-        raise ValueError(f"random_u must lie strictly between 0 and 1, not {random_u!r}.")
-    even = adaptive_windows(shape, spatial_axes("x", shape, _LAYOUTS[rank][0]), output_size)
-    sizes = per_axis("kernel_size", 0 if kernel_size is None else kernel_size, rank, least=0)
-    windows = {}
-    for (axis, bins), size in zip(even.items(), sizes, strict=True):
-        check_fractional_fit("x", shape, axis, size, bins.count)
-        windows[axis] = Fractional(bins.length, bins.count, size, shift)
-    return _maximum(shape, windows, return_mask)
-
-
-def _drawn(random_u: Any) -> Any:
-    return np.random.uniform(1e-7, 1) if random_u is None else random_u  # noqa: NPY002 (seedable)
-
-
-def _check_hints(names: Iterable[str]) -> None:
-    for name in names:
-        if not _HINT.fullmatch(name):
-            raise TypeError(f"there is no attribute {name!r}.")
-
-
-def _describe_graph(
-    types: Mapping[str, Operation],
-    shape: Shape,
-    _: np.dtype,
-    window: Any,
-    attributes: Any,
-    *hints: str,
-) -> Pooling:
-    _check_hints(hints)
-    ksize, strides, paddings, ceil_mode, padding_algorithm = window
-    pooling_type, global_pooling, adaptive, exclusive, data_format = attributes
-    operation = choose("pooling_type", pooling_type, types)
-    layout = _layout(2, "NCHW" if data_format == "AnyLayout" else data_format)
-    axes = spatial_axes("x", shape, layout)
-    if as_flag("global_pooling", global_pooling):
-        return Pooling(operation, adaptive_windows(shape, axes, 1, "ksize"))
-    if as_flag("adaptive", adaptive):
-        counts = per_axis("ksize", ksize, 2, least=0)
-        return Pooling(operation, adaptive_windows(shape, axes, counts, "ksize"))
-    padding = choose("padding_algorithm", padding_algorithm, {"EXPLICIT": paddings, **_PADDINGS})
-    window = ksize, strides, padding, ceil_mode
-    return Pooling(operation, _sliding(shape, layout, window, exclusive, _GRAPH_NAMES))
-
-
-@memoised
-def _unpooled_sizes(rank: int, shape: Shape, window: Any, output_size: Any) -> dict[int, int]:
-    (kernel_size, stride, padding, data_format), layout = window, _LAYOUTS[rank][0]
-    axes = spatial_axes("x", shape, choose("data_format", data_format, {layout: layout}))
-    sizes = per_axis("kernel_size", kernel_size, rank)
-    strides = sizes if stride is None else per_axis("stride", stride, rank)
-    pads = per_axis("padding", padding, rank, least=0)
-    return unpooled_sizes(shape, axes, sizes, strides, pads, output_size)
-
-
-def _unpool(rank: int, x: Any, indices: Any, window: Any, output_size: Any) -> Array:
-    with errors_of(f"max_unpool{rank}d"):
-        x, indices = as_array("x", x), as_array("indices", indices)
-        lengths = _unpooled_sizes(rank, x.shape, window, output_size)
-        return unpool(x, indices, lengths, ("x", "indices"))
-
-
-_MAX1, _MAX2, _MAX3 = by_rank("max_pool", _describe_max, "x")
-_AVERAGE1, _AVERAGE2, _AVERAGE3 = by_rank("avg_pool", _describe_average, "x")
-_NORM1, _NORM2 = by_rank("lp_pool", _describe_norm, "x", (1, 2))
-_ADAPTIVE_MAX1, _ADAPTIVE_MAX2, _ADAPTIVE_MAX3 = by_rank(
-    "adaptive_max_pool", _describe_adaptive_max, "x"
-)
-_ADAPTIVE_AVERAGE1, _ADAPTIVE_AVERAGE2, _ADAPTIVE_AVERAGE3 = by_rank(
-    "adaptive_avg_pool", _describe_adaptive_average, "x"
-)
-_FRACTIONAL2, _FRACTIONAL3 = by_rank("fractional_max_pool", _describe_fractional, "x", (2, 3))
-_GRID = Sampler("grid_sample", functools.partial(describe_images, "x", _MODES))
-_GRAPH = Pooler("pool2d", functools.partial(_describe_graph, _POOLING_TYPES))
-_GRAPH_MAX = Pooler("pool2d_max", functools.partial(_describe_graph, {"max": "max"}))
-
 
 def max_pool1d(
     x: ArrayLike,
@@ -304,7 +71,7 @@ def max_pool1d(
     >>> max_pool1d([[[1, 5, 2, 0]]], 2, return_mask=True)
     (array([[[5, 2]]]), array([[[1, 2]]], dtype=int32))
     """
-    return _MAX1.run(x, ((kernel_size, stride, padding, ceil_mode, "NCL"), return_mask))
+    return _pooling.MAX[1].run(x, (kernel_size, stride, padding, return_mask, ceil_mode))
 
 
 def max_pool2d(
@@ -318,7 +85,9 @@ def max_pool2d(
     name: str | None = None,
 ) -> Any:
     """Take the largest value in each window of a batch of images."""
-    return _MAX2.run(x, ((kernel_size, stride, padding, ceil_mode, data_format), return_mask))
+    return _pooling.MAX[2].run(
+        x, (kernel_size, stride, padding, return_mask, ceil_mode, data_format)
+    )
 
 
 def max_pool3d(
@@ -332,7 +101,9 @@ def max_pool3d(
     name: str | None = None,
 ) -> Any:
     """Take the largest value in each window of a batch of volumes."""
-    return _MAX3.run(x, ((kernel_size, stride, padding, ceil_mode, data_format), return_mask))
+    return _pooling.MAX[3].run(
+        x, (kernel_size, stride, padding, return_mask, ceil_mode, data_format)
+    )
 
 
 def avg_pool1d(
@@ -351,7 +122,7 @@ def avg_pool1d(
     >>> avg_pool1d([[[2.0, 4.0, 6.0]]], 2, padding=1)
     array([[[2., 5.]]])
     """
-    return _AVERAGE1.run(x, ((kernel_size, stride, padding, ceil_mode, "NCL"), exclusive, None))
+    return _pooling.AVERAGE[1].run(x, (kernel_size, stride, padding, ceil_mode, exclusive))
 
 
 def avg_pool2d(
@@ -369,8 +140,9 @@ def avg_pool2d(
 
     As in Paddle, `divisor_override` gives ``average * prod(kernel_size) / divisor_override``.
     """
-    window = kernel_size, stride, padding, ceil_mode, data_format
-    return _AVERAGE2.run(x, (window, exclusive, divisor_override))
+    return _pooling.AVERAGE[2].run(
+        x, (kernel_size, stride, padding, ceil_mode, exclusive, divisor_override, data_format)
+    )
 
 
 def avg_pool3d(
@@ -385,11 +157,12 @@ def avg_pool3d(
     name: str | None = None,
 ) -> Any:
     """Average each window of a batch of volumes."""
-    window = kernel_size, stride, padding, ceil_mode, data_format
-    return _AVERAGE3.run(x, (window, exclusive, divisor_override))
+    return _pooling.AVERAGE[3].run(
+        x, (kernel_size, stride, padding, ceil_mode, exclusive, divisor_override, data_format)
+    )
 
 
-@_aliases(input="x")
+@_keywords.aliases(input="x")
 def lp_pool1d(
     x: ArrayLike,
     norm_type: float,
@@ -401,10 +174,12 @@ def lp_pool1d(
     name: str | None = None,
 ) -> Any:
     """Take ``sum(x ** p) ** (1 / p)`` over each window of a batch of signals, keeping signs."""
-    return _NORM1.run(x, ((kernel_size, stride, padding, ceil_mode, data_format), norm_type))
+    return _pooling.NORM[1].run(
+        x, (norm_type, kernel_size, stride, padding, ceil_mode, data_format)
+    )
 
 
-@_aliases(input="x")
+@_keywords.aliases(input="x")
 def lp_pool2d(
     x: ArrayLike,
     norm_type: float,
@@ -416,53 +191,55 @@ def lp_pool2d(
     name: str | None = None,
 ) -> Any:
     """Take ``sum(x ** p) ** (1 / p)`` over each window of a batch of images, keeping signs."""
-    return _NORM2.run(x, ((kernel_size, stride, padding, ceil_mode, data_format), norm_type))
+    return _pooling.NORM[2].run(
+        x, (norm_type, kernel_size, stride, padding, ceil_mode, data_format)
+    )
 
 
-@_aliases(input="x", return_indices="return_mask")
+@_keywords.aliases(input="x", return_indices="return_mask")
 def adaptive_max_pool1d(
     x: ArrayLike, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:
     """Reduce an ``(N, C, L)`` array to `output_size` by maxima."""
-    return _ADAPTIVE_MAX1.run(x, (output_size, return_mask))
+    return _pooling.ADAPTIVE_MAX[1].run(x, (output_size, return_mask))
 
 
-@_aliases(input="x", return_indices="return_mask")
+@_keywords.aliases(input="x", return_indices="return_mask")
 def adaptive_max_pool2d(
     x: ArrayLike, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:
     """Reduce a batch of images to `output_size` by maxima."""
-    return _ADAPTIVE_MAX2.run(x, (output_size, return_mask))
+    return _pooling.ADAPTIVE_MAX[2].run(x, (output_size, return_mask))
 
 
-@_aliases(input="x", return_indices="return_mask")
+@_keywords.aliases(input="x", return_indices="return_mask")
 def adaptive_max_pool3d(
     x: ArrayLike, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:
     """Reduce a batch of volumes to `output_size` by maxima."""
-    return _ADAPTIVE_MAX3.run(x, (output_size, return_mask))
+    return _pooling.ADAPTIVE_MAX[3].run(x, (output_size, return_mask))
 
 
-@_aliases(input="x")
+@_keywords.aliases(input="x")
 def adaptive_avg_pool1d(x: ArrayLike, output_size: OutputSize, name: str | None = None) -> Any:
     """Reduce an ``(N, C, L)`` array to `output_size` by averages."""
-    return _ADAPTIVE_AVERAGE1.run(x, (output_size, "NCL"))
+    return _pooling.ADAPTIVE_AVERAGE[1].run(x, (output_size,))
 
 
-@_aliases(input="x")
+@_keywords.aliases(input="x")
 def adaptive_avg_pool2d(
     x: ArrayLike, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
 ) -> Any:
     """Reduce a batch of images to `output_size` by averages."""
-    return _ADAPTIVE_AVERAGE2.run(x, (output_size, data_format))
+    return _pooling.ADAPTIVE_AVERAGE[2].run(x, (output_size, data_format))
 
 
-@_aliases(input="x")
+@_keywords.aliases(input="x")
 def adaptive_avg_pool3d(
     x: ArrayLike, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
 ) -> Any:
     """Reduce a batch of volumes to `output_size` by averages."""
-    return _ADAPTIVE_AVERAGE3.run(x, (output_size, data_format))
+    return _pooling.ADAPTIVE_AVERAGE[3].run(x, (output_size, data_format))
 
 
 def max_unpool1d(
@@ -476,7 +253,9 @@ def max_unpool1d(
     name: str | None = None,
 ) -> Array:
     """Put the values of `max_pool1d` back at their `indices`, among zeros."""
-    return _unpool(1, x, indices, (kernel_size, stride, padding, data_format), output_size)
+    return _unpooling.max_unpool(
+        1, x, indices, (kernel_size, stride, padding, data_format), output_size
+    )
 
 
 def max_unpool2d(
@@ -490,7 +269,9 @@ def max_unpool2d(
     name: str | None = None,
 ) -> Array:
     """Put the values of `max_pool2d` back at their `indices`, among zeros."""
-    return _unpool(2, x, indices, (kernel_size, stride, padding, data_format), output_size)
+    return _unpooling.max_unpool(
+        2, x, indices, (kernel_size, stride, padding, data_format), output_size
+    )
 
 
 def max_unpool3d(
@@ -504,7 +285,9 @@ def max_unpool3d(
     name: str | None = None,
 ) -> Array:
     """Put the values of `max_pool3d` back at their `indices`, among zeros."""
-    return _unpool(3, x, indices, (kernel_size, stride, padding, data_format), output_size)
+    return _unpooling.max_unpool(
+        3, x, indices, (kernel_size, stride, padding, data_format), output_size
+    )
 
 
 def fractional_max_pool2d(
@@ -525,7 +308,9 @@ def fractional_max_pool2d(
     >>> fractional_max_pool2d([[[[2, 4, 3, 1, 5, 2, 3]]]], (1, 5), random_u=0.3)
     array([[[[2, 4, 1, 5, 3]]]])
     """
-    return _FRACTIONAL2.run(x, ((output_size, kernel_size, _drawn(random_u)), return_mask))
+    return _pooling.FRACTIONAL[2].run(
+        x, (output_size, kernel_size, _pooling.drawn(random_u), return_mask)
+    )
 
 
 def fractional_max_pool3d(
@@ -537,7 +322,9 @@ def fractional_max_pool3d(
     name: str | None = None,
 ) -> Any:
     """Take maxima over unevenly spaced windows of a batch of volumes."""
-    return _FRACTIONAL3.run(x, ((output_size, kernel_size, _drawn(random_u)), return_mask))
+    return _pooling.FRACTIONAL[3].run(
+        x, (output_size, kernel_size, _pooling.drawn(random_u), return_mask)
+    )
 
 
 def grid_sample(
@@ -552,24 +339,24 @@ def grid_sample(
 
     Unlike in the other frameworks, corners are aligned by default.
     """
-    return _GRID.run(x, grid, (mode, padding_mode, align_corners))
+    return _sampling.GRID.run(x, grid, (mode, padding_mode, align_corners))
 
 
 def affine_grid(
     theta: ArrayLike, out_shape: Sequence[int], align_corners: bool = True, name: str | None = None
 ) -> Array:
     """Make the grid with which `grid_sample` applies `theta` and gives a result of `out_shape`."""
-    with errors_of("affine_grid"):
-        return image_grid(theta, out_shape, align_corners, "out_shape")
+    with _errors_of("affine_grid"):
+        return _grids.image_grid(theta, out_shape, align_corners, "out_shape")
 
 
-@_aliases(input="x", start_dim="start_axis", end_dim="stop_axis")
+@_keywords.aliases(input="x", start_dim="start_axis", end_dim="stop_axis")
 def flatten(
     x: ArrayLike, start_axis: int = 0, stop_axis: int = -1, name: str | None = None
 ) -> Array:
     """Merge the axes from `start_axis` to `stop_axis`, both included. Give a view if one exists."""
-    with errors_of("flatten"):
-        return merge_axes(x, start_axis, stop_axis, ("x", "start_axis", "stop_axis"))
+    with _errors_of("flatten"):
+        return _flatten.merge_axes(x, start_axis, stop_axis, ("x", "start_axis", "stop_axis"))
 
 
 def pool2d(
@@ -611,9 +398,10 @@ def pool2d(
     >>> pool2d([[[[1, 5, 2], [3, 4, 8]]]], [2, 2], pooling_type="max")
     array([[[[5, 8]]]])
     """
-    window = ksize, strides, paddings, ceil_mode, padding_algorithm
-    return _GRAPH.run(
-        x, (window, (pooling_type, global_pooling, adaptive, exclusive, data_format), *hints)
+    window = ksize, strides, paddings
+    switches = global_pooling, adaptive, exclusive, ceil_mode
+    return _pooling.GRAPH.run(
+        x, (*window, pooling_type, *switches, padding_algorithm, data_format, (*hints,))
     )
 
 
@@ -633,9 +421,10 @@ def pool2d_max(
     **hints: Any,
 ) -> Any:
     """Run a `pool2d` that takes maxima, under the name that Paddle.js gives it."""
-    window = ksize, strides, paddings, ceil_mode, padding_algorithm
-    return _GRAPH_MAX.run(
-        x, (window, (pooling_type, global_pooling, adaptive, exclusive, data_format), *hints)
+    window = ksize, strides, paddings
+    switches = global_pooling, adaptive, exclusive, ceil_mode
+    return _pooling.GRAPH_MAX.run(
+        x, (*window, pooling_type, *switches, padding_algorithm, data_format, (*hints,))
     )
 
 
@@ -646,13 +435,14 @@ def flatten_contiguous_range(
 
     Examples
     --------
+    >>> import numpy as np
     >>> flatten_contiguous_range(np.ones((2, 3, 4, 5)), start_axis=1, stop_axis=2).shape
     (2, 12, 5)
     """
-    with errors_of("flatten_contiguous_range"):
-        _check_hints(hints)
-        copy = reshapable("x", x).copy()
-        return merge_axes(copy, start_axis, stop_axis, ("x", "start_axis", "stop_axis"))
+    with _errors_of("flatten_contiguous_range"):
+        _keywords.check_hints(hints)
+        copy = _flatten.reshapable("x", x).copy()
+        return _flatten.merge_axes(copy, start_axis, stop_axis, ("x", "start_axis", "stop_axis"))
 
 
 flatten_continuous_range = flatten_contiguous_range

@@ -7,46 +7,20 @@ Names, arguments, defaults and results are PyTorch's, which this module never im
 array([[[5, 8]]])
 """
 
-import functools
-import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ._api.pooling import as_exponent
-from ._api.unpooling import unpool
-from ._fractional import fractional_max_pool
-from ._frontends.shared import (
-    BASIC_MODES,
-    OutputSize,
-    by_rank,
-    check_filled,
-    check_fractional_fit,
-    describe_images,
-    image_grid,
-    merge_axes,
-    unpooled_sizes,
-    unwrapped,
-)
-from ._old_dispatch import Sampler
-from ._plan.cache import memoised
-from ._plan.description import Pooling
-from ._spec.arguments import (
-    Array,
-    PerAxis,
-    Shape,
-    as_array,
-    as_flag,
-    as_integer,
-    as_real,
-    check_dtype,
-    errors_of,
-    is_sequence,
-    per_axis,
-)
-from ._window import Adaptive, Counting, Names, Sliding, adaptive_windows, sliding_windows
+from ._frontends import flatten as _flatten
+from ._frontends import grids as _grids
+from ._frontends.torch import fractional as _fractional
+from ._frontends.torch import pooling as _pooling
+from ._frontends.torch import sampling as _sampling
+from ._frontends.torch import unpooling as _unpooling
+from ._spec.arguments import Array, PerAxis
+from ._spec.arguments import errors_of as _errors_of
+from ._spec.types import OutputSize
 
 __all__ = [
     "adaptive_avg_pool1d",
@@ -82,181 +56,6 @@ __all__ = [
     "max_unpool3d",
 ]
 
-_NAMES = Names("input", "kernel_size")
-_MODES = {2: (*BASIC_MODES, "bicubic", "cubic"), 3: BASIC_MODES}
-
-
-def _pooled_axes(rank: int, shape: Shape, needs_channels: bool = True) -> Shape:
-    if len(shape) not in (rank + 1, rank + 2):
-        spatial = ("L", "H, W", "D, H, W")[rank - 1]
-        raise ValueError(
-            f"input has shape {shape}, but must be (N, C, {spatial}) or (C, {spatial})."
-        )
-    axes = tuple(range(len(shape) - rank, len(shape)))
-    check_filled("input", shape, (axes[0] - 1, *axes) if needs_channels else axes)
-    return axes
-
-
-def _window(rank: int, kernel_size: Any, stride: Any, padding: Any) -> tuple[Shape, Shape, Shape]:
-    sizes = per_axis("kernel_size", unwrapped(kernel_size), rank)
-    absent = stride is None or (is_sequence(stride) and len(stride) == 0)
-    strides = sizes if absent else per_axis("stride", unwrapped(stride), rank)
-    return sizes, strides, per_axis("padding", unwrapped(padding), rank, least=0)
-
-
-def _windows(
-    rank: int, shape: Shape, window: tuple[Any, ...], counting: Counting = "real"
-) -> dict[int, Sliding]:
-    kernel_size, stride, padding, dilation, ceil_mode = window
-    sizes, strides, pads = _window(rank, kernel_size, stride, padding)
-    if any(pad > size // 2 for pad, size in zip(pads, sizes, strict=True)):
-        raise ValueError(
-            f"padding={padding!r} must be at most half of kernel_size={kernel_size!r}."
-        )
-    return sliding_windows(
-        shape,
-        _pooled_axes(rank, shape),
-        sizes,
-        strides,
-        pads,
-        unwrapped(dilation),
-        rounding="ceil" if as_flag("ceil_mode", ceil_mode) else "floor",
-        counting=counting,
-        names=_NAMES,
-    )
-
-
-def _maximum(windows: dict[int, Any], return_indices: Any) -> Pooling:
-    indexed = tuple(windows) if as_flag("return_indices", return_indices) else None
-    return Pooling("max", windows, indexed=indexed)
-
-
-def _describe_max(rank: int, shape: Shape, _: np.dtype, window: Any, indices: Any) -> Pooling:
-    return _maximum(_windows(rank, shape, window), indices)
-
-
-def _describe_average(
-    rank: int, shape: Shape, dtype: np.dtype, window: Any, count_include_pad: Any, divisor: Any
-) -> Pooling:
-    if divisor is not None and as_integer("divisor_override", divisor, most=2**63 - 1) == 0:
-        raise ValueError("divisor_override must not be 0.")
-    padded = as_flag("count_include_pad", count_include_pad)
-    whole = dtype == np.int64  # the one integer dtype that torch averages
-    return Pooling(
-        "mean",
-        _windows(rank, shape, window, "padded" if padded else "real"),
-        dtype if whole else None,
-        divisor=None if divisor is None else int(divisor),
-        counts=divisor is None,
-        truncate=whole,
-    )
-
-
-def _describe_norm(rank: int, shape: Shape, _: np.dtype, window: Any, norm_type: Any) -> Pooling:
-    windows, exponent = _windows(rank, shape, window), as_exponent("norm_type", norm_type)
-    if math.isinf(exponent):
-        return Pooling("norm", windows, exponent=exponent)
-    # torch multiplies an average by the size of a whole window, even where one is cut short.
-    cut = any(w.reach(range(w.count)).stop > w.length for w in windows.values())
-    divisor = 1 / math.prod(w.size for w in windows.values()) if cut else None
-    return Pooling("norm", windows, divisor=divisor, exponent=exponent, absolute=False)
-
-
-def _adaptive(shape: Shape, axes: Shape, output_size: Any) -> dict[int, Adaptive]:
-    if output_size is None:
-        raise TypeError("output_size must be an integer, or one integer or None for each axis.")
-    return adaptive_windows(shape, axes, output_size, array="input")
-
-
-def _describe_adaptive_max(
-    rank: int, shape: Shape, _: np.dtype, output_size: Any, indices: Any
-) -> Pooling:
-    return _maximum(_adaptive(shape, _pooled_axes(rank, shape), output_size), indices)
-
-
-def _describe_adaptive_average(rank: int, shape: Shape, _: np.dtype, output_size: Any) -> Pooling:
-    axes = _pooled_axes(rank, shape, needs_channels=False)
-    return Pooling("mean", _adaptive(shape, axes, output_size))
-
-
-@memoised
-def _unpooled_sizes(rank: int, shape: Shape, window: Any, output_size: Any) -> dict[int, int]:
-    return unpooled_sizes(shape, _pooled_axes(rank, shape), *_window(rank, *window), output_size)
-
-
-def _unpool(rank: int, input: Any, indices: Any, window: Any, output_size: Any) -> Array:
-    with errors_of(f"max_unpool{rank}d"):
-        input, indices = as_array("input", input), as_array("indices", indices)
-        sizes = _unpooled_sizes(rank, input.shape, window, output_size)
-        return unpool(input, indices, sizes, ("input", "indices"))
-
-
-def _fractional_counts(lengths: Shape, output_size: Any, output_ratio: Any) -> Shape:
-    if output_size is not None:
-        return per_axis("output_size", output_size, len(lengths), least=0)
-    if output_ratio is None:
-        raise ValueError("give either output_size or output_ratio.")
-    given = output_ratio if is_sequence(output_ratio) else [output_ratio] * len(lengths)
-    ratios = [as_real("output_ratio", ratio) for ratio in given]
-    if len(ratios) != len(lengths) or not all(0 <= ratio < math.inf for ratio in ratios):
-        raise ValueError(
-            f"output_ratio={output_ratio!r} must be one positive number, or {len(lengths)} of them."
-        )
-    return tuple(int(length * ratio) for length, ratio in zip(lengths, ratios, strict=True))
-
-
-def _fractional_samples(planes: Shape, rank: int, given: Any) -> list[Array]:
-    """Give each pooled axis its samples, one a plane."""
-    batch, channels = (1, *planes)[-2:]
-    if given is None:
-        given = np.random.random((batch, channels, rank))  # noqa: NPY002 (obeys np.random.seed)
-    samples = as_array("_random_samples", given)
-    if samples.shape[1:] != (channels, rank) or len(samples) < batch:
-        raise ValueError(
-            f"_random_samples has shape {samples.shape}, but must have {(batch, channels, rank)}."
-        )
-    if check_dtype("_random_samples", samples.dtype).kind in "biu":
-        samples = samples.astype(np.float64)
-    if not ((samples >= 0) & (samples <= 1)).all():
-        raise ValueError("_random_samples must lie between 0 and 1.")
-    # torch reads them as (W, H) in 2D, but as (D, H, W) in 3D.
-    return [samples[:batch, :, n].reshape(planes) for n in ((1, 0) if rank == 2 else (0, 1, 2))]
-
-
-@memoised
-def _fractional_windows(
-    rank: int, shape: Shape, kernel_size: Any, output_size: Any, output_ratio: Any
-) -> tuple[Shape, Shape]:
-    axes, sizes = _pooled_axes(rank, shape), per_axis("kernel_size", kernel_size, rank)
-    counts = _fractional_counts(shape[-rank:], output_size, output_ratio)
-    for axis, size, count in zip(axes, sizes, counts, strict=True):
-        check_fractional_fit("input", shape, axis, size, count, spare=rank - 2)
-    return sizes, counts
-
-
-def _fractional(rank: int, input: Any, window: Any, return_indices: Any, samples: Any) -> Any:
-    with errors_of(f"fractional_max_pool{rank}d"):
-        input = as_array("input", input, allow_masked=True)
-        check_dtype("input", input.dtype)
-        sizes, counts = _fractional_windows(rank, input.shape, *window)
-        samples = _fractional_samples(input.shape[:-rank], rank, samples)
-        indexed = as_flag("return_indices", return_indices)
-        return fractional_max_pool(input, sizes, counts, samples, indexed)
-
-
-_MAX1, _MAX2, _MAX3 = by_rank("max_pool", _describe_max, "input")
-_AVERAGE1, _AVERAGE2, _AVERAGE3 = by_rank("avg_pool", _describe_average, "input")
-_NORM1, _NORM2, _NORM3 = by_rank("lp_pool", _describe_norm, "input")
-_ADAPTIVE_MAX1, _ADAPTIVE_MAX2, _ADAPTIVE_MAX3 = by_rank(
-    "adaptive_max_pool", _describe_adaptive_max, "input"
-)
-_ADAPTIVE_AVERAGE1, _ADAPTIVE_AVERAGE2, _ADAPTIVE_AVERAGE3 = by_rank(
-    "adaptive_avg_pool", _describe_adaptive_average, "input"
-)
-_GRID = Sampler(
-    "grid_sample", functools.partial(describe_images, "input", _MODES), ("input", "grid")
-)
-
 
 def max_pool1d(
     input: ArrayLike,
@@ -276,7 +75,9 @@ def max_pool1d(
     >>> max_pool1d([[1, 5, 2, 0]], 2, return_indices=True)
     (array([[5, 2]]), array([[1, 2]]))
     """
-    return _MAX1.run(input, ((kernel_size, stride, padding, dilation, ceil_mode), return_indices))
+    return _pooling.MAX[1].run(
+        input, (kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+    )
 
 
 def max_pool1d_with_indices(
@@ -289,7 +90,7 @@ def max_pool1d_with_indices(
     return_indices: bool = False,
 ) -> tuple[Array, Array]:
     """As `max_pool1d`, but always give (values, indices)."""
-    return _MAX1.run(input, ((kernel_size, stride, padding, dilation, ceil_mode), True))
+    return _pooling.MAX[1].run(input, (kernel_size, stride, padding, dilation, ceil_mode, True))
 
 
 def max_pool2d(
@@ -302,7 +103,9 @@ def max_pool2d(
     return_indices: bool = False,
 ) -> Any:
     """Take the largest value in each window of a ``([N,] C, H, W)`` array."""
-    return _MAX2.run(input, ((kernel_size, stride, padding, dilation, ceil_mode), return_indices))
+    return _pooling.MAX[2].run(
+        input, (kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+    )
 
 
 def max_pool2d_with_indices(
@@ -315,7 +118,7 @@ def max_pool2d_with_indices(
     return_indices: bool = False,
 ) -> tuple[Array, Array]:
     """As `max_pool2d`, but always give (values, indices)."""
-    return _MAX2.run(input, ((kernel_size, stride, padding, dilation, ceil_mode), True))
+    return _pooling.MAX[2].run(input, (kernel_size, stride, padding, dilation, ceil_mode, True))
 
 
 def max_pool3d(
@@ -328,7 +131,9 @@ def max_pool3d(
     return_indices: bool = False,
 ) -> Any:
     """Take the largest value in each window of a ``([N,] C, D, H, W)`` array."""
-    return _MAX3.run(input, ((kernel_size, stride, padding, dilation, ceil_mode), return_indices))
+    return _pooling.MAX[3].run(
+        input, (kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+    )
 
 
 def max_pool3d_with_indices(
@@ -341,7 +146,7 @@ def max_pool3d_with_indices(
     return_indices: bool = False,
 ) -> tuple[Array, Array]:
     """As `max_pool3d`, but always give (values, indices)."""
-    return _MAX3.run(input, ((kernel_size, stride, padding, dilation, ceil_mode), True))
+    return _pooling.MAX[3].run(input, (kernel_size, stride, padding, dilation, ceil_mode, True))
 
 
 def avg_pool1d(
@@ -361,8 +166,9 @@ def avg_pool1d(
     >>> avg_pool1d([[2.0, 4.0, 6.0]], 2, padding=1)
     array([[1., 5.]])
     """
-    window = kernel_size, stride, padding, 1, ceil_mode
-    return _AVERAGE1.run(input, (window, count_include_pad, None))
+    return _pooling.AVERAGE[1].run(
+        input, (kernel_size, stride, padding, ceil_mode, count_include_pad)
+    )
 
 
 def avg_pool2d(
@@ -375,8 +181,9 @@ def avg_pool2d(
     divisor_override: int | None = None,
 ) -> Any:
     """Average each window of a ``([N,] C, H, W)`` array."""
-    window = kernel_size, stride, padding, 1, ceil_mode
-    return _AVERAGE2.run(input, (window, count_include_pad, divisor_override))
+    return _pooling.AVERAGE[2].run(
+        input, (kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+    )
 
 
 def avg_pool3d(
@@ -389,8 +196,9 @@ def avg_pool3d(
     divisor_override: int | None = None,
 ) -> Any:
     """Average each window of a ``([N,] C, D, H, W)`` array."""
-    window = kernel_size, stride, padding, 1, ceil_mode
-    return _AVERAGE3.run(input, (window, count_include_pad, divisor_override))
+    return _pooling.AVERAGE[3].run(
+        input, (kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+    )
 
 
 def lp_pool1d(
@@ -410,7 +218,7 @@ def lp_pool1d(
     >>> lp_pool1d([[1.0, -3.0, 4.0]], 1, 2, ceil_mode=True)
     array([[-2.,  8.]])
     """
-    return _NORM1.run(input, ((kernel_size, stride, 0, 1, ceil_mode), norm_type))
+    return _pooling.NORM[1].run(input, (norm_type, kernel_size, stride, ceil_mode))
 
 
 def lp_pool2d(
@@ -421,7 +229,7 @@ def lp_pool2d(
     ceil_mode: bool = False,
 ) -> Any:
     """Take ``sum(x ** p) ** (1 / p)`` over each window of a ``([N,] C, H, W)`` array."""
-    return _NORM2.run(input, ((kernel_size, stride, 0, 1, ceil_mode), norm_type))
+    return _pooling.NORM[2].run(input, (norm_type, kernel_size, stride, ceil_mode))
 
 
 def lp_pool3d(
@@ -432,64 +240,64 @@ def lp_pool3d(
     ceil_mode: bool = False,
 ) -> Any:
     """Take ``sum(x ** p) ** (1 / p)`` over each window of a ``([N,] C, D, H, W)`` array."""
-    return _NORM3.run(input, ((kernel_size, stride, 0, 1, ceil_mode), norm_type))
+    return _pooling.NORM[3].run(input, (norm_type, kernel_size, stride, ceil_mode))
 
 
 def adaptive_max_pool1d(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
     """Reduce a ``([N,] C, L)`` array to `output_size` by maxima."""
-    return _ADAPTIVE_MAX1.run(input, (output_size, return_indices))
+    return _pooling.ADAPTIVE_MAX[1].run(input, (output_size, return_indices))
 
 
 def adaptive_max_pool1d_with_indices(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
 ) -> tuple[Array, Array]:
     """As `adaptive_max_pool1d`, but always give (values, indices)."""
-    return _ADAPTIVE_MAX1.run(input, (output_size, True))
+    return _pooling.ADAPTIVE_MAX[1].run(input, (output_size, True))
 
 
 def adaptive_max_pool2d(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
     """Reduce a ``([N,] C, H, W)`` array to `output_size` by maxima."""
-    return _ADAPTIVE_MAX2.run(input, (output_size, return_indices))
+    return _pooling.ADAPTIVE_MAX[2].run(input, (output_size, return_indices))
 
 
 def adaptive_max_pool2d_with_indices(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
 ) -> tuple[Array, Array]:
     """As `adaptive_max_pool2d`, but always give (values, indices)."""
-    return _ADAPTIVE_MAX2.run(input, (output_size, True))
+    return _pooling.ADAPTIVE_MAX[2].run(input, (output_size, True))
 
 
 def adaptive_max_pool3d(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
     """Reduce a ``([N,] C, D, H, W)`` array to `output_size` by maxima."""
-    return _ADAPTIVE_MAX3.run(input, (output_size, return_indices))
+    return _pooling.ADAPTIVE_MAX[3].run(input, (output_size, return_indices))
 
 
 def adaptive_max_pool3d_with_indices(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
 ) -> tuple[Array, Array]:
     """As `adaptive_max_pool3d`, but always give (values, indices)."""
-    return _ADAPTIVE_MAX3.run(input, (output_size, True))
+    return _pooling.ADAPTIVE_MAX[3].run(input, (output_size, True))
 
 
 def adaptive_avg_pool1d(input: ArrayLike, output_size: OutputSize) -> Any:
     """Reduce a ``([N,] C, L)`` array to `output_size` by averages."""
-    return _ADAPTIVE_AVERAGE1.run(input, (output_size,))
+    return _pooling.ADAPTIVE_AVERAGE[1].run(input, (output_size,))
 
 
 def adaptive_avg_pool2d(input: ArrayLike, output_size: OutputSize) -> Any:
     """Reduce a ``([N,] C, H, W)`` array to `output_size` by averages."""
-    return _ADAPTIVE_AVERAGE2.run(input, (output_size,))
+    return _pooling.ADAPTIVE_AVERAGE[2].run(input, (output_size,))
 
 
 def adaptive_avg_pool3d(input: ArrayLike, output_size: OutputSize) -> Any:
     """Reduce a ``([N,] C, D, H, W)`` array to `output_size` by averages."""
-    return _ADAPTIVE_AVERAGE3.run(input, (output_size,))
+    return _pooling.ADAPTIVE_AVERAGE[3].run(input, (output_size,))
 
 
 def max_unpool1d(
@@ -507,7 +315,7 @@ def max_unpool1d(
     >>> max_unpool1d([[5, 2]], [[1, 2]], 2)
     array([[0, 5, 2, 0]])
     """
-    return _unpool(1, input, indices, (kernel_size, stride, padding), output_size)
+    return _unpooling.max_unpool(1, input, indices, (kernel_size, stride, padding), output_size)
 
 
 def max_unpool2d(
@@ -519,7 +327,7 @@ def max_unpool2d(
     output_size: Sequence[int] | None = None,
 ) -> Array:
     """Put the values of `max_pool2d` back at their `indices`, among zeros."""
-    return _unpool(2, input, indices, (kernel_size, stride, padding), output_size)
+    return _unpooling.max_unpool(2, input, indices, (kernel_size, stride, padding), output_size)
 
 
 def max_unpool3d(
@@ -531,7 +339,7 @@ def max_unpool3d(
     output_size: Sequence[int] | None = None,
 ) -> Array:
     """Put the values of `max_pool3d` back at their `indices`, among zeros."""
-    return _unpool(3, input, indices, (kernel_size, stride, padding), output_size)
+    return _unpooling.max_unpool(3, input, indices, (kernel_size, stride, padding), output_size)
 
 
 def fractional_max_pool2d(
@@ -549,11 +357,12 @@ def fractional_max_pool2d(
 
     Examples
     --------
+    >>> import numpy as np
     >>> fractional_max_pool2d(np.ones((3, 9, 12)), 2, output_ratio=0.7).shape
     (3, 6, 8)
     """
     window = kernel_size, output_size, output_ratio
-    return _fractional(2, input, window, return_indices, _random_samples)
+    return _fractional.max_pool(2, input, window, return_indices, _random_samples)
 
 
 def fractional_max_pool2d_with_indices(
@@ -566,7 +375,7 @@ def fractional_max_pool2d_with_indices(
 ) -> tuple[Array, Array]:
     """As `fractional_max_pool2d`, but always give (values, indices)."""
     window = kernel_size, output_size, output_ratio
-    return _fractional(2, input, window, True, _random_samples)
+    return _fractional.max_pool(2, input, window, True, _random_samples)
 
 
 def fractional_max_pool3d(
@@ -579,7 +388,7 @@ def fractional_max_pool3d(
 ) -> Any:
     """Take maxima over randomly spaced windows of a ``([N,] C, D, H, W)`` array."""
     window = kernel_size, output_size, output_ratio
-    return _fractional(3, input, window, return_indices, _random_samples)
+    return _fractional.max_pool(3, input, window, return_indices, _random_samples)
 
 
 def fractional_max_pool3d_with_indices(
@@ -592,7 +401,7 @@ def fractional_max_pool3d_with_indices(
 ) -> tuple[Array, Array]:
     """As `fractional_max_pool3d`, but always give (values, indices)."""
     window = kernel_size, output_size, output_ratio
-    return _fractional(3, input, window, True, _random_samples)
+    return _fractional.max_pool(3, input, window, True, _random_samples)
 
 
 def grid_sample(
@@ -609,16 +418,16 @@ def grid_sample(
     >>> grid_sample([[[[1.0, 3.0]]]], [[[[0.0, 0.0], [1.0, 0.0]]]], align_corners=False)
     array([[[[2. , 1.5]]]])
     """
-    return _GRID.run(
+    return _sampling.GRID.run(
         input, grid, (mode, padding_mode, False if align_corners is None else align_corners)
     )
 
 
 def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool | None = None) -> Array:
     """Make the grid with which `grid_sample` applies `theta` and gives a result of shape `size`."""
-    with errors_of("affine_grid"):
+    with _errors_of("affine_grid"):
         aligned = False if align_corners is None else align_corners
-        return image_grid(theta, size, aligned, "size", least=1)
+        return _grids.image_grid(theta, size, aligned, "size", least=1)
 
 
 def flatten(input: ArrayLike, start_dim: int = 0, end_dim: int = -1) -> Array:
@@ -626,8 +435,9 @@ def flatten(input: ArrayLike, start_dim: int = 0, end_dim: int = -1) -> Array:
 
     Examples
     --------
+    >>> import numpy as np
     >>> flatten(np.ones((2, 3, 4)), 1).shape
     (2, 12)
     """
-    with errors_of("flatten"):
-        return merge_axes(input, start_dim, end_dim, ("input", "start_dim", "end_dim"))
+    with _errors_of("flatten"):
+        return _flatten.merge_axes(input, start_dim, end_dim, ("input", "start_dim", "end_dim"))

@@ -1,14 +1,13 @@
 """The native pooling functions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._old_dispatch import Pooler
-from .._plan.description import Operation, Pooling
+from .._containers.pooler import Pooler
 from .._spec.arguments import (
     Array,
     Padding,
@@ -21,10 +20,12 @@ from .._spec.arguments import (
     as_real,
     errors_of,
     is_sequence,
-    per_axis,
     shares_doc,
 )
-from .._window import Counting, Sliding, adaptive_windows, sliding_windows
+from .._spec.operations import OperationName
+from .._spec.pooling import Pooling, adaptive_rules, sliding_rules
+from .._spec.shapes import Unknown, pooled_shape
+from .._spec.windows import Counting, Rule, Sliding
 
 _WINDOW_DOC = """x : array_like
         Values to pool, in any memory order. A masked array gives a masked result that ignores
@@ -71,26 +72,29 @@ def pooled_axes(ndim: int, name: str, size: Any, axis: Any) -> Shape:
 
 
 def windows_of(
-    shape: Shape, window: tuple[Any, ...], counting: Counting = "real"
+    ndim: int, window: tuple[Any, ...], counting: Counting = "real"
 ) -> dict[int, Sliding]:
     """Resolve the native (size, stride, padding, dilation, ceil_mode, axis)."""
     size, stride, padding, dilation, ceil_mode, axis = window
-    axes = pooled_axes(len(shape), "size", size, axis)
-    rounding: Any = "ceil" if as_flag("ceil_mode", ceil_mode) else "floor"
-    return sliding_windows(
-        shape, axes, size, stride, padding, dilation, rounding=rounding, counting=counting
+    axes = pooled_axes(ndim, "size", size, axis)
+    return sliding_rules(
+        axes,
+        size,
+        stride,
+        padding,
+        dilation,
+        rounding="ceil" if as_flag("ceil_mode", ceil_mode) else "floor",
+        counting=counting,
     )
 
 
-def _indexed(windows: dict[int, Any], return_indices: Any) -> Shape | None:
+def _indexed(windows: Mapping[int, Rule], return_indices: Any) -> Shape | None:
     return tuple(sorted(windows)) if as_flag("return_indices", return_indices) else None
 
 
-def _selecting(operation: Operation) -> Pooler:
-    def describe(
-        shape: Shape, _: np.dtype, window: Any, skipna: Any, return_indices: Any
-    ) -> Pooling:
-        windows = windows_of(shape, window)
+def _selecting(operation: OperationName) -> Pooler:
+    def describe(ndim: int, _: np.dtype, window: Any, skipna: Any, return_indices: Any) -> Pooling:
+        windows = windows_of(ndim, window)
         indexed = _indexed(windows, return_indices)
         return Pooling(operation, windows, indexed=indexed, skipna=as_flag("skipna", skipna))
 
@@ -98,7 +102,7 @@ def _selecting(operation: Operation) -> Pooler:
 
 
 def _describe_average(
-    shape: Shape,
+    ndim: int,
     _: np.dtype,
     window: Any,
     skipna: Any,
@@ -108,16 +112,16 @@ def _describe_average(
 ) -> Pooling:
     return Pooling(
         "mean",
-        windows_of(shape, window, "padded" if as_flag("count_padding", count_padding) else "real"),
+        windows_of(ndim, window, "padded" if as_flag("count_padding", count_padding) else "real"),
         dtype=None if dtype is None else as_dtype("dtype", dtype),
         skipna=as_flag("skipna", skipna),
         min_count=max(as_integer("min_count", min_count, 0), 1),
     )
 
 
-def _describe_sum(shape: Shape, _: np.dtype, window: Any, skipna: Any, dtype: Any) -> Pooling:
+def _describe_sum(ndim: int, _: np.dtype, window: Any, skipna: Any, dtype: Any) -> Pooling:
     result = None if dtype is None else as_dtype("dtype", dtype)
-    return Pooling("sum", windows_of(shape, window), result, skipna=as_flag("skipna", skipna))
+    return Pooling("sum", windows_of(ndim, window), result, skipna=as_flag("skipna", skipna))
 
 
 def as_exponent(name: str, value: Any) -> float:
@@ -127,31 +131,31 @@ def as_exponent(name: str, value: Any) -> float:
     return exponent
 
 
-def _describe_norm(shape: Shape, _: np.dtype, window: Any, skipna: Any, p: Any) -> Pooling:
-    windows = windows_of(shape, window)
+def _describe_norm(ndim: int, _: np.dtype, window: Any, skipna: Any, p: Any) -> Pooling:
+    windows = windows_of(ndim, window)
     return Pooling("norm", windows, skipna=as_flag("skipna", skipna), exponent=as_exponent("p", p))
 
 
-def _adaptive(name: str, operation: Operation) -> Pooler:
+def _adaptive(name: str, operation: OperationName) -> Pooler:
     def describe(
-        shape: Shape, _: np.dtype, output_size: Any, axis: Any, return_indices: Any
+        ndim: int, _: np.dtype, output_size: Any, axis: Any, return_indices: Any
     ) -> Pooling:
-        axes = pooled_axes(len(shape), "output_size", output_size, axis)
-        windows = adaptive_windows(shape, axes, output_size)
+        axes = pooled_axes(ndim, "output_size", output_size, axis)
+        windows = adaptive_rules(axes, output_size)
         return Pooling(operation, windows, indexed=_indexed(windows, return_indices))
 
     return Pooler(name, describe)
 
 
-def _global(name: str, operation: Operation) -> Pooler:
-    def describe(shape: Shape, _: np.dtype, axis: Any, return_indices: Any) -> Pooling:
-        if axis is None and len(shape) < 3:
+def _global(name: str, operation: OperationName) -> Pooler:
+    def describe(ndim: int, _: np.dtype, axis: Any, return_indices: Any) -> Pooling:
+        if axis is None and ndim < 3:
             raise ValueError(
-                f"x has shape {shape}, but without axis it must be (N, C, *spatial). "
+                f"x has {ndim} dimensions, but without axis it must be (N, C, *spatial). "
                 "Name the axes to pool, as in axis=(-2, -1)."
             )
-        axes = tuple(range(2, len(shape))) if axis is None else as_axes("axis", axis, len(shape))
-        windows = adaptive_windows(shape, axes, 1)
+        axes = tuple(range(2, ndim)) if axis is None else as_axes("axis", axis, ndim)
+        windows = adaptive_rules(axes, 1)
         return Pooling(operation, windows, indexed=_indexed(windows, return_indices))
 
     return Pooler(name, describe)
@@ -471,7 +475,7 @@ def global_max_pool(
 
 
 def pool_shape(
-    shape: Sequence[int],
+    shape: Sequence[int | None],
     size: PerAxis,
     *,
     stride: PerAxis | None = None,
@@ -479,19 +483,25 @@ def pool_shape(
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     axis: PerAxis | None = None,
-) -> Shape:
+) -> tuple[int | None, ...]:
     """Give the shape that pooling an array of `shape` would have. This compiles nothing.
 
-    The other parameters are those of `max_pool`.
+    A length of None is unknown, and stays so. The other parameters are those of `max_pool`.
 
     Examples
     --------
     >>> pool_shape((1, 64, 112, 112), (3, 3), stride=2, padding=1)
     (1, 64, 56, 56)
+    >>> pool_shape((None, 64, None, 112), (2, 2))
+    (None, 64, None, 56)
     """
     with errors_of("pool_shape"):
         if not is_sequence(shape):
             raise TypeError(f"shape must be a sequence of integers, not {shape!r}.")
-        lengths = per_axis("shape", shape, len(shape), least=0, most=2**63 - 1)
-        windows = windows_of(lengths, (size, stride, padding, dilation, ceil_mode, axis))
-        return Pooling("max", windows).result_shape(lengths)
+        lengths = tuple(
+            Unknown() if length is None else as_integer("shape", length, 0, 2**63 - 1)
+            for length in shape
+        )
+        windows = windows_of(len(lengths), (size, stride, padding, dilation, ceil_mode, axis))
+        result = pooled_shape(Pooling("max", windows), lengths)
+    return tuple(None if isinstance(length, Unknown) else length for length in result)

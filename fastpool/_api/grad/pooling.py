@@ -1,16 +1,58 @@
 """The gradients of pooling."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from ... import _dispatch as dispatch
+from ..._containers.pooler import Pooler
 from ..._plan.indexing import move
+from ..._pooling.backward import BackwardPlan
 from ..._runtime.layout import dense, memory_order
 from ..._spec.arguments import Array, Padding, PerAxis, as_array, check_dtype, errors_of
 from .. import pooling as forward
 from ..unpooling import check_unpooling, unpooled_sizes
-from .checks import as_floats, as_upstream
-from .transpose import pull_back
+from .checks import as_floats, as_upstream, check_floats
+
+
+class _Gradient:
+    """The gradient of a pooling function, which takes the same attributes."""
+
+    def __init__(self, pooler: Pooler) -> None:
+        self.describe = pooler.describe
+        self.function = dispatch.Function(f"grad.{pooler.name}", self._plan)
+
+    def _plan(self, kinds: Sequence[tuple[int, np.dtype]], *attributes: Any) -> BackwardPlan:
+        (ndim, stored), (_, upstream), *_ = kinds
+        pooling = self.describe(ndim, check_floats("x", stored), *attributes)
+        check_floats("grad_output", upstream)
+        return BackwardPlan(pooling, stored, ndim)
+
+    def run(
+        self,
+        grad_output: ArrayLike,
+        x: ArrayLike,
+        attributes: tuple[Any, ...],
+        indices: ArrayLike | None = None,
+    ) -> Array:
+        with errors_of(self.function.name):
+            arrays = [as_array("x", x), as_array("grad_output", grad_output)]
+            if indices is not None:
+                arrays.append(as_array("indices", indices))
+            return dispatch.run(self.function, arrays, attributes)
+
+
+_MAX = _Gradient(forward.MAX)
+_MIN = _Gradient(forward.MIN)
+_AVERAGE = _Gradient(forward.AVERAGE)
+_SUM = _Gradient(forward.SUM)
+_NORM = _Gradient(forward.NORM)
+_ADAPTIVE_AVERAGE = _Gradient(forward.ADAPTIVE_AVERAGE)
+_ADAPTIVE_MAX = _Gradient(forward.ADAPTIVE_MAX)
+_GLOBAL_AVERAGE = _Gradient(forward.GLOBAL_AVERAGE)
+_GLOBAL_MAX = _Gradient(forward.GLOBAL_MAX)
 
 
 def max_pool(
@@ -32,7 +74,7 @@ def max_pool(
     `indices`, from a forward call with ``return_indices=True``, saves finding them again.
     """
     window = size, stride, padding, dilation, ceil_mode, axis
-    return pull_back(forward.MAX, grad_output, x, (window, skipna, return_indices), indices)
+    return _MAX.run(grad_output, x, (window, skipna, return_indices), indices)
 
 
 def min_pool(
@@ -51,7 +93,7 @@ def min_pool(
 ) -> Array:
     """Give the gradient of `fastpool.min_pool`, as `max_pool` does."""
     window = size, stride, padding, dilation, ceil_mode, axis
-    return pull_back(forward.MIN, grad_output, x, (window, skipna, return_indices), indices)
+    return _MIN.run(grad_output, x, (window, skipna, return_indices), indices)
 
 
 def avg_pool(
@@ -71,9 +113,7 @@ def avg_pool(
 ) -> Array:
     """Give the gradient of `fastpool.avg_pool`. A window short of `min_count` passes on none."""
     window = size, stride, padding, dilation, ceil_mode, axis
-    return pull_back(
-        forward.AVERAGE, grad_output, x, (window, skipna, count_padding, min_count, dtype)
-    )
+    return _AVERAGE.run(grad_output, x, (window, skipna, count_padding, min_count, dtype))
 
 
 def sum_pool(
@@ -91,7 +131,7 @@ def sum_pool(
 ) -> Array:
     """Give the gradient of `fastpool.sum_pool`."""
     window = size, stride, padding, dilation, ceil_mode, axis
-    return pull_back(forward.SUM, grad_output, x, (window, skipna, dtype))
+    return _SUM.run(grad_output, x, (window, skipna, dtype))
 
 
 def lp_pool(
@@ -109,7 +149,7 @@ def lp_pool(
 ) -> Array:
     """Give the gradient of `fastpool.lp_pool`. It is 0 at a cell or a norm of 0."""
     window = size, stride, padding, dilation, ceil_mode, axis
-    return pull_back(forward.NORM, grad_output, x, (window, skipna, p))
+    return _NORM.run(grad_output, x, (window, skipna, p))
 
 
 def adaptive_avg_pool(
@@ -120,7 +160,7 @@ def adaptive_avg_pool(
     axis: PerAxis | None = None,
 ) -> Array:
     """Give the gradient of `fastpool.adaptive_avg_pool`."""
-    return pull_back(forward.ADAPTIVE_AVERAGE, grad_output, x, (output_size, axis, False))
+    return _ADAPTIVE_AVERAGE.run(grad_output, x, (output_size, axis, False))
 
 
 def adaptive_max_pool(
@@ -133,14 +173,12 @@ def adaptive_max_pool(
     indices: ArrayLike | None = None,
 ) -> Array:
     """Give the gradient of `fastpool.adaptive_max_pool`, as `max_pool` does."""
-    return pull_back(
-        forward.ADAPTIVE_MAX, grad_output, x, (output_size, axis, return_indices), indices
-    )
+    return _ADAPTIVE_MAX.run(grad_output, x, (output_size, axis, return_indices), indices)
 
 
 def global_avg_pool(grad_output: ArrayLike, x: ArrayLike, *, axis: PerAxis | None = None) -> Array:
     """Give the gradient of `fastpool.global_avg_pool`."""
-    return pull_back(forward.GLOBAL_AVERAGE, grad_output, x, (axis, False))
+    return _GLOBAL_AVERAGE.run(grad_output, x, (axis, False))
 
 
 def global_max_pool(
@@ -152,7 +190,7 @@ def global_max_pool(
     indices: ArrayLike | None = None,
 ) -> Array:
     """Give the gradient of `fastpool.global_max_pool`, as `max_pool` does."""
-    return pull_back(forward.GLOBAL_MAX, grad_output, x, (axis, return_indices), indices)
+    return _GLOBAL_MAX.run(grad_output, x, (axis, return_indices), indices)
 
 
 def max_unpool(

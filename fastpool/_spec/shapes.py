@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .._spec.arguments import Shape, as_integer, is_sequence
+from .arguments import Shape, as_integer, is_sequence
+from .pooling import Pooling
+from .windows import Adaptive
 
 Dimension = int | str | None
 
@@ -62,3 +64,16 @@ def product(lengths: Sequence[int]) -> int:
     if 0 in factors or not any(isinstance(length, Unknown) for length in factors):
         return math.prod(factors)
     return factors[0] if len(factors) == 1 else Unknown()
+
+
+def pooled_shape(pooling: Pooling, shape: Shape) -> Shape:
+    """Check the input's shape, and give what is known of the result's."""
+    return tuple(
+        Unknown() if isinstance(old, Unknown) and not isinstance(rule, Adaptive | None) else new
+        for old, new, rule in zip(
+            shape,
+            pooling.result_shape(shape),
+            map(pooling.windows.get, range(len(shape))),
+            strict=True,
+        )
+    )

@@ -1,0 +1,10 @@
+"""Reads the arguments of Paddle's grid sampling."""
+
+import functools
+
+from ..._old_dispatch import Sampler
+from ..grids import BASIC_MODES, describe_images
+
+_MODES = {2: BASIC_MODES, 3: BASIC_MODES}
+
+GRID = Sampler("grid_sample", functools.partial(describe_images, "x", _MODES))

@@ -1,0 +1,12 @@
+"""Reads the arguments of torch's grid sampling."""
+
+import functools
+
+from ..._old_dispatch import Sampler
+from ..grids import BASIC_MODES, describe_images
+
+_MODES = {2: (*BASIC_MODES, "bicubic", "cubic"), 3: BASIC_MODES}
+
+GRID = Sampler(
+    "grid_sample", functools.partial(describe_images, "input", _MODES), ("input", "grid")
+)

@@ -1,1 +1,0 @@
-"""What `fastpool.onnx` knows of each operator."""

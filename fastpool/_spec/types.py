@@ -1,0 +1,5 @@
+"""The types in public signatures."""
+
+from collections.abc import Sequence
+
+OutputSize = int | Sequence[int | None]
