@@ -142,7 +142,7 @@ def test_unsupported_dtype_is_named(function, name):
         (fp.max_pool, {"size": (2, 3), "dilation": 4}, ValueError, "dilation=4 spans 9"),
         (fp.max_pool, {"size": (2, 2.0)}, TypeError, "size"),
         (fp.max_pool, {"size": (2, 0)}, ValueError, "size"),
-        (fp.max_pool, {"x": X[..., :0]}, ValueError, "does not fit"),
+        (fp.max_pool, {"x": X[..., :0], "size": (2, 2)}, ValueError, "does not fit"),
         (fp.avg_pool, {"x": np.ma.masked_array(X)}, TypeError, "out must be a masked array"),
         (fp.adaptive_avg_pool, {"x": X[..., :0]}, ValueError, "is empty"),
         (fp.max_unpool, {"indices": X}, TypeError, "indices must hold integers"),
