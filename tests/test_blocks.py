@@ -151,9 +151,46 @@ def test_masked_image(func, masked_func):
     assert_same(got.filled(0), want.filled(0))
 
 
-def test_callable_that_drops_a_mask_is_refused():
+@pytest.mark.parametrize(
+    ("func", "keywords"),
+    [(np.ptp, {}), (np.nanmedian, {}), (np.percentile, {"q": [10, 90]}),
+     (np.median, {"keepdims": True}), (functools.partial(np.quantile, q=0.3), {"method": "lower"})],
+)  # fmt: skip
+def test_order_statistics_leave_masked_cells_out(func, keywords):
+    image = np.ma.masked_array(random_array(6, (6, 9), "i2"), random_array(7, (6, 9), bool))
+    image[:2, :3] = np.ma.masked
+    got = fp.block_reduce(image, (2, 3), func, 0, keywords)
+    plain = measure.block_reduce(image.data, (2, 3), func, 0, keywords)
+    assert (got.shape, got.dtype) == (plain.shape, plain.dtype)
+    for i, j in np.ndindex(3, 3):
+        cells = image[2 * i : 2 * i + 2, 3 * j : 3 * j + 3].compressed()
+        want = np.ravel(func(cells, **keywords)).tolist() if cells.size else None
+        found = got.reshape(-1, 3, 3)[:, i, j].tolist()
+        assert found == (want or [None] * len(found))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "c8"])
+@pytest.mark.parametrize(
+    "func",
+    [lambda x, axis: np.asarray(x).sum(axis), lambda x, axis: np.ma.array(np.ptp(x.data, axis)),
+     lambda x, axis: np.ma.array(np.median(x.data, axis)),
+     lambda x, axis: np.ma.array(x.data.all(axis))],
+)  # fmt: skip
+def test_callable_that_sees_past_a_mask_is_refused(func, dtype):
+    image = np.ma.masked_array([100, 155, 120], [0, 0, 1], dtype)
     with pytest.raises(TypeError, match="may have ignored the mask"):
-        fp.block_reduce(np.ma.masked_less([1, 2], 2), 2, lambda x, axis: np.asarray(x).sum(axis))
+        fp.block_reduce(image, 3, func)
+
+
+@pytest.mark.parametrize("func", [np.mean, np.median])
+@pytest.mark.parametrize(
+    ("dtype", "cval"),
+    [("u1", np.nan), ("u1", np.float32("nan")), ("u1", -1), ("u1", np.int64(256)), ("i4", np.inf),
+     ("?", np.nan), ("f4", 1e300), ("u1", ((0, np.nan),)), ("f4", "x")],
+)  # fmt: skip
+def test_cval_that_the_image_cannot_hold_is_refused(func, dtype, cval):
+    with pytest.raises(ValueError, match="cannot fill an image"):
+        fp.block_reduce(np.ones(3, dtype), 2, func, cval)
 
 
 @pytest.mark.parametrize("size", [7, 25, 101])

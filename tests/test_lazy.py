@@ -1,5 +1,6 @@
 """A dask array gives a lazy result that equals the one in memory, however it is chunked."""
 
+import os
 import subprocess
 import sys
 
@@ -29,7 +30,7 @@ def chunkings(draw, shape):
 def assert_lazy_equal(lazy, want):
     assert isinstance(lazy, da.Array)
     assert (lazy.shape, lazy.dtype, type(lazy._meta)) == (want.shape, want.dtype, type(want))
-    last = lazy.blocks[(-1,) * lazy.ndim]
+    last = lazy[tuple(slice(sum(sizes[:-1]), None) for sizes in lazy.chunks)]
     got, corner = dask.compute(lazy, last, scheduler="synchronous")
     assert (got.dtype, corner.shape) == (want.dtype, last.shape)
     assert_array_equal(np.ma.getmaskarray(got), np.ma.getmaskarray(want))
@@ -119,6 +120,32 @@ def test_nothing_is_computed_and_chunks_are_kept():
 def test_an_output_chunk_reads_only_its_own_input():
     x = da.concatenate([da.ones(14, dtype="f4"), unreadable(14, 7)])
     assert fp.avg_pool(x, 7)[:2].compute().tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("size", [(2, 5), (10, 1)])
+def test_windows_that_fit_the_chunks_take_one_task_each(size):
+    x = da.from_array(random_array(0, (40, 57), "f4"), 10)
+    for pooled in fp.avg_pool(x, size, ceil_mode=True), fp.block_reduce(x, size, np.median):
+        assert len(pooled.__dask_graph__()) <= 2 * len(x.__dask_graph__())
+    check(fp.avg_pool, x.compute(), 10, size, ceil_mode=True)
+
+
+@pytest.mark.exhaustive
+def test_with_query_planning():
+    """dask reads this setting as it is imported."""
+    others = "not query_planning and not cluster and not refusals and not imported"
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        __file__,
+        "-k",
+        others,
+    ]
+    subprocess.run(command, env=os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}, check=True)
 
 
 def test_names_tell_calls_apart():

@@ -181,3 +181,24 @@ def test_masked_out():
     x, out = np.ma.masked_equal(np.uint8([1, 3, 0, 0]), 0), np.ma.masked_array([9.0, 9], [1, 0])
     assert fp.avg_pool(x, 2, out=out) is out
     assert out.tolist() == [2, None]
+
+
+def test_masked_out_may_be_the_input():
+    x = np.ma.masked_equal([1.0, 0, 0, 4], 0)
+    assert fp.max_pool(x, 2, stride=1, padding=[(0, 1)], out=x).tolist() == [1, None, 4, 4]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "call", "kept"),
+    [("i2", -9999, lambda x: fp.avg_pool(x, 2), True),
+     ("i2", -9999, lambda x: fp.sum_pool(x, 2), True),
+     ("i2", -9999, lambda x: fp.block_reduce(x, 2, np.std), True),
+     ("i2", -9999, lambda x: fp.block_reduce(x, 2, np.median), True),
+     ("i2", -9999, lambda x: fp.avg_pool([x, x], (2,)), True),
+     ("f8", np.nan, lambda x: fp.avg_pool(x, 2, dtype="f4"), True),
+     ("i2", -9999, lambda x: fp.avg_pool(x, 2, dtype="u1"), False),
+     ("f8", np.nan, lambda x: fp.avg_pool(x, 2, dtype="u1"), False)],
+)  # fmt: skip
+def test_fill_value_is_kept_if_the_result_can_hold_it(dtype, fill, call, kept):
+    got = call(np.ma.MaskedArray([1, 3, 5, 7], [0, 0, 1, 1], dtype, fill_value=fill))
+    assert_array_equal(got.fill_value, fill if kept else np.ma.zeros(1, got.dtype).fill_value)

@@ -3,28 +3,34 @@
 import functools
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._old_dispatch import Pooler
-from .._plan.description import Operation, Pooling
+from .._containers.masked import unwrap
+from .._containers.pooler import Pooler
 from .._spec.arguments import (
     Array,
     PerAxis,
     Shape,
     as_array,
-    check_dtype,
     errors_of,
     is_lazy,
     is_masked,
     is_sequence,
+    is_stored,
+    keep_fill_value,
 )
-from .._window import Names, Sliding, sliding_windows
+from .._spec.dtypes import check_dtype
+from .._spec.operations import OperationName
+from .._spec.pooling import Names, Pooling, sliding_rules
+
+_NAMES = Names("image", "block_size")
 
 # Each function's (operation, skipna). By identity, since a callable need not be hashable.
-_REDUCTIONS: dict[int, tuple[Operation, bool]] = {
+_REDUCTIONS: dict[int, tuple[OperationName, bool]] = {
     id(np.sum): ("sum", False),
     id(np.mean): ("mean", False),
     id(np.max): ("max", False),
@@ -38,6 +44,12 @@ _REDUCTIONS: dict[int, tuple[Operation, bool]] = {
     id(np.nanmax): ("max", True),
     id(np.nanmin): ("min", True),
 }
+
+# These look past a mask, but do not care where in a block a cell lies.
+_ORDER_STATISTICS = (
+    *(np.ptp, np.median, np.percentile, np.quantile),
+    *(np.nanmedian, np.nanpercentile, np.nanquantile),
+)
 
 
 def block_reduce(
@@ -61,7 +73,7 @@ def block_reduce(
         ``any``, ``all`` and their ``nan`` forms are recognised and run on fastpool's kernels.
     cval : scalar, optional
         Completes the last block of an axis that `block_size` does not divide. It is cast to the
-        dtype of `image`, and takes part in the result.
+        dtype of `image`, whose range it must lie in, and takes part in the result.
     func_kwargs : dict, optional
         More arguments for `func`, such as ``dtype``.
 
@@ -104,7 +116,7 @@ def block_reduce(
 def _as_image(image: Any) -> Any:
     with errors_of("block_reduce"):
         if not is_lazy(image):
-            return as_array("image", image, allow_masked=True)
+            return image if is_stored(image) else as_array("image", image, allow_masked=True)
         from .._containers.lazy import check_lazy
 
         return check_lazy("image", image)
@@ -127,34 +139,53 @@ def _lone_dtype(func_kwargs: Any) -> str | None:
         return None if func_kwargs["dtype"] is None else np.dtype(func_kwargs["dtype"]).str[1:]
 
 
-def _blocks_of(shape: Shape, block_size: Any) -> dict[int, Sliding]:
-    axes, names = tuple(range(len(shape))), Names("image", "block_size")
-    return sliding_windows(shape, axes, block_size, rounding="ceil", allow_empty=True, names=names)
+def _blocks(operation: OperationName, ndim: int, block_size: Any, **options: Any) -> Pooling:
+    rules = sliding_rules(tuple(range(ndim)), block_size, rounding="ceil", names=_NAMES)
+    return Pooling(operation, rules, names=_NAMES, allow_empty=True, **options)
 
 
-def _shortfalls(blocks: Mapping[int, Sliding]) -> list[int]:
+def _sizes(blocks: Pooling) -> Shape:
+    return tuple(rule.size for rule in blocks.windows.values())  # type: ignore[union-attr]
+
+
+def _shortfalls(shape: Shape, sizes: Shape) -> list[int]:
     """Count the cells that each axis's last block lacks."""
-    return [axis.count * axis.size - axis.length for axis in blocks.values()]
+    return [-length % size for length, size in zip(shape, sizes, strict=True)]
 
 
-def _pad(x: Array, shortfalls: list[int], cval: Any) -> Array:
+def _as_cell(cval: Any, dtype: np.dtype) -> Any:
+    """Cast a number, or one for each side. Only a fraction, or a float's last digits, may go."""
     try:
-        return np.pad(x, [(0, missing) for missing in shortfalls], constant_values=cval)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"cval={cval!r} cannot fill an image of {x.dtype}: {error}") from None
+        if is_sequence(cval):
+            return [_as_cell(item, dtype) for item in cval]
+        number = cval.item() if isinstance(cval, np.generic | np.ndarray) else cval
+        if dtype.kind == "b" and number != number:
+            raise ValueError("NaN is neither true nor false")
+        with np.errstate(over="raise"):
+            return np.array(number if dtype.kind in "iu" else cval, dtype)[()]
+    except (TypeError, ValueError, ArithmeticError) as error:
+        raise ValueError(f"cval={cval!r} cannot fill an image of {dtype}: {error}") from None
+
+
+def _check_cval(cval: Any, dtype: np.dtype, sizes: Shape, shape: Shape) -> None:
+    if any(_shortfalls(shape, sizes)):
+        _as_cell(cval, dtype)
 
 
 def _describe(
-    shape: Shape,
+    ndim: int,
     source: np.dtype,
     block_size: Any,
-    reduction: tuple[Operation, bool],
+    reduction: tuple[OperationName, bool],
     cval: Any,
     dtype: str | None,
 ) -> Pooling:
-    blocks, (operation, skipna) = _blocks_of(shape, block_size), reduction
-    fill = _pad(np.empty(0, source), [1], cval).item() if any(_shortfalls(blocks)) else None
-    return Pooling(operation, blocks, np.dtype(dtype) if dtype else None, skipna=skipna, fill=fill)
+    operation, skipna = reduction
+    blocks = _blocks(operation, ndim, block_size, dtype=dtype and np.dtype(dtype), skipna=skipna)
+    try:
+        return replace(blocks, fill=_as_cell(cval, source).item())
+    except ValueError:  # scikit-image takes any cval that it has no use for
+        return replace(blocks, check=functools.partial(_check_cval, cval, source, _sizes(blocks)))
 
 
 _BLOCKS = Pooler("block_reduce", _describe, "image")
@@ -167,47 +198,84 @@ def _reduce_with_callable(
         raise TypeError(f"func must be callable, not {func!r}.")
     if not isinstance(func_kwargs, Mapping | None):
         raise TypeError(f"func_kwargs must be a dict or None, not {func_kwargs!r}.")
-    blocks = _blocks_of(image.shape, block_size)
-    reduce = functools.partial(_reduce_blocks, func, dict(func_kwargs or {}), cval)
+    blocks = _blocks("sum", len(image.shape), block_size)
+    sizes = _sizes(blocks)
+    _check_cval(cval, image.dtype, sizes, image.shape)
+    reduce = functools.partial(_reduce_blocks, functools.partial(func, **func_kwargs or {}), cval)
     if not is_lazy(image):
-        return reduce(image, blocks)
-    from .._containers.lazy import map_windows
+        return reduce(sizes, as_array("image", image, allow_masked=True))
+    from .._containers.lazy_pooling import reduce_blocks_lazily
 
     # Only `func` knows the dtype of its result, so try it on one block.
-    sizes = tuple(axis.size for axis in blocks.values())
     with warnings.catch_warnings(action="ignore"):
-        trial = reduce(np.ones(sizes, image.dtype), _blocks_of(sizes, sizes))
+        trial = reduce(sizes, np.ones(sizes, image.dtype))
     if np.shape(trial) != (1,) * image.ndim:
         raise ValueError(
             "func must give one value for each block, or the result cannot stay lazy. "
             "Pass image.compute()."
         )
-    return map_windows("block_reduce", reduce, image, blocks, trial.dtype)
+    return reduce_blocks_lazily(functools.partial(reduce, sizes), image, blocks, trial.dtype)
 
 
-def _reduce_blocks(
-    func: Callable[..., Any],
-    keywords: dict[str, Any],
-    cval: Any,
-    image: Array,
-    blocks: Mapping[int, Sliding],
-) -> Any:
-    rank, shortfalls = image.ndim, _shortfalls(blocks)
+def _reduce_blocks(func: functools.partial[Any], cval: Any, sizes: Shape, image: Array) -> Any:
+    rank, shortfalls = image.ndim, _shortfalls(image.shape, sizes)
 
     def split(x: Array, fill: Any) -> Array:
-        whole = _pad(x, shortfalls, fill) if any(shortfalls) else x
-        pairs = whole.reshape([n for axis in blocks.values() for n in (axis.count, axis.size)])
+        """Give an axis for the blocks along each axis, then one for the cells of a block."""
+        if any(shortfalls):
+            widths = [(0, missing) for missing in shortfalls]
+            x = np.pad(x, widths, constant_values=_as_cell(fill, x.dtype))
+        pairs = x.reshape([n for a, size in enumerate(sizes) for n in (x.shape[a] // size, size)])
         return pairs.transpose([*range(0, 2 * rank, 2), *range(1, 2 * rank, 2)])
 
-    cells, within = split(np.asarray(image), cval), tuple(range(rank, 2 * rank))
+    within = tuple(range(rank, 2 * rank))
     if not is_masked(image):
-        return func(cells, axis=within, **keywords)
-    cells = np.ma.MaskedArray(cells, split(np.ma.getmaskarray(image), False))
-    # `np.median` returns a masked array, yet sorts the masked cells in with the others.
-    result = (np.ma.median if func is np.median else func)(cells, axis=within, **keywords)
-    if rank and not is_masked(result):
-        raise TypeError(
-            "image is a masked array, but func gave a plain one, so it may have ignored the mask. "
-            "Use a function that keeps masks, as those of numpy.ma do, or pass image.filled(value)."
+        return func(split(image, cval), axis=within)
+    data, mask = unwrap(image)
+    cells, holes = split(data, cval), split(mask, False)
+    if any(func.func is known for known in _ORDER_STATISTICS) and "weights" not in func.keywords:
+        return keep_fill_value(_reduce_valid_cells(func, cells, holes), image)
+    return keep_fill_value(_reduce_masked_blocks(func, cells, holes, within), image)
+
+
+def _reduce_valid_cells(func: functools.partial[Any], cells: Array, holes: Array) -> Any:
+    """Leave the holes out, and reduce together the blocks that have equally many cells left."""
+    rank = cells.ndim // 2
+    counts = np.count_nonzero(~holes, axis=tuple(range(rank, 2 * rank)))
+    reduce = functools.partial(func, axis=1, keepdims=False)
+    trial = reduce(np.ones((1, 1), cells.dtype))
+    result = np.ma.MaskedArray(np.zeros(trial.shape[:-1] + counts.shape, trial.dtype), True)
+    for count in np.unique(counts[counts > 0]):
+        chosen = counts == count
+        result[..., chosen] = reduce(cells[chosen][~holes[chosen]].reshape(-1, count))
+    return result.reshape(result.shape + (1,) * rank) if func.keywords.get("keepdims") else result
+
+
+def _reduce_masked_blocks(func: Callable[..., Any], cells: Array, holes: Array, axis: Shape) -> Any:
+    """Hand `func` masked blocks, and see that what lies under the mask makes no difference."""
+    result = func(np.ma.MaskedArray(cells, holes), axis=axis)
+    trusted = is_masked(result) or not axis
+    for litter in _litter(cells.dtype) if trusted and holes.any() else ():
+        with np.errstate(all="ignore"):
+            changed = np.ma.MaskedArray(cells, holes, copy=True)
+            np.copyto(changed.data, litter, where=holes)
+            other = func(changed, axis=axis)
+        same = (result == other) | (result != result) & (other != other)
+        trusted &= np.ma.filled(same, True).all() and np.array_equal(
+            np.ma.getmaskarray(result), np.ma.getmaskarray(other)
         )
-    return result
+    if not trusted:
+        raise TypeError(
+            "image is a masked array, but func may have ignored the mask: its result is a plain "
+            "array, or depends on the masked cells. Use a function that keeps masks, as those of "
+            "numpy.ma do, or pass image.filled(value)."
+        )
+    return result if is_masked(result) else np.ma.MaskedArray(result)
+
+
+def _litter(dtype: np.dtype) -> Array:
+    """Give values so unlike each other that no function that reads them treats them all alike."""
+    if dtype.kind not in "iuf":
+        return np.array([0, 1, -(2**30)]).astype(dtype)
+    limits: Any = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    return np.array([limits.min, limits.max, 0 if limits.min else 1], dtype)

@@ -7,9 +7,10 @@ import numpy as np
 
 from .. import _dispatch as dispatch
 from .._pooling.plan import PoolingPlan
-from .._spec.arguments import as_array, errors_of, is_masked
+from .._spec.arguments import as_array, check_out, errors_of, is_lazy, is_masked, is_stored
 from .._spec.dtypes import check_dtype
 from .._spec.pooling import Pooling
+from .masked import run_masked
 
 
 class Pooler:
@@ -26,13 +27,37 @@ class Pooler:
 
     def run(self, x: Any, attributes: tuple[Any, ...], out: Any = None) -> Any:
         """Give the values, or (values, indices)."""
-        if type(x) is np.ndarray:
-            return dispatch.run(self.function, (x,), attributes, out)
-        with errors_of(self.name):
-            x = as_array(self.input_name, x, allow_masked=True)
-        if not is_masked(x):
-            return dispatch.run(self.function, (x,), attributes, out)
-        arrays = np.asarray(x), np.ma.getmaskarray(x)
-        values, *indices, mask = dispatch.run(self.function, arrays, attributes, out)
-        values = np.ma.MaskedArray(values, mask)
-        return (values, *indices) if indices else values
+        if type(x) is not np.ndarray:
+            with errors_of(self.name):
+                if is_lazy(x):
+                    return self._run_lazily(x, attributes, out)
+                if is_stored(x):
+                    self._check(x, attributes, out)
+                x = as_array(self.input_name, x, allow_masked=True)
+            if is_masked(x):
+                return run_masked(self.function, x, (), attributes, out)
+        return dispatch.run(self.function, (x,), attributes, out)
+
+    def _check(self, x: Any, attributes: tuple[Any, ...], out: Any) -> tuple[Pooling, np.dtype]:
+        """Check a call without reading `x`. Give its pooling, and the dtype of its values."""
+        source = check_dtype(self.input_name, x.dtype)
+        pooling = self.describe(len(x.shape), source, *attributes)
+        shape, dtype = pooling.result_shape(x.shape), pooling.result_dtype(source)
+        if out is not None:
+            check_out(out, shape, dtype)
+        return pooling, dtype
+
+    def _run_lazily(self, x: Any, attributes: tuple[Any, ...], out: Any) -> Any:
+        from .lazy import check_lazy
+        from .lazy_pooling import pool_lazily
+
+        pooling, dtype = self._check(check_lazy(self.input_name, x, out), attributes, None)
+        return pool_lazily(self.name, self.input_name, pooling, x, dtype, run_pooling)
+
+
+_DESCRIBED = Pooler("fastpool", lambda ndim, dtype, pooling: pooling)
+
+
+def run_pooling(pooling: Pooling, x: Any) -> Any:
+    """Run a pooling that is already described."""
+    return _DESCRIBED.run(x, (pooling,))

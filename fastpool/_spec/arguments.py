@@ -19,6 +19,7 @@ Choice = TypeVar("Choice")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 LARGEST_ATTRIBUTE = 2**31 - 1
+_SCALARS = numbers.Number, np.generic, str, type(None)
 
 
 def shares_doc(marker: str, text: str) -> Callable[[Function], Function]:
@@ -49,39 +50,95 @@ def is_lazy(x: Any) -> bool:
     return hasattr(x, "__dask_graph__") and x.__dask_graph__() is not None
 
 
+def is_stored(x: Any) -> bool:
+    """Tell whether `x` is like an array of zarr or h5py, which it may take long to read."""
+    return hasattr(x, "chunks") and isinstance(getattr(x, "dtype", None), np.dtype)
+
+
 def is_masked(x: Any) -> bool:
     return "numpy.ma" in sys.modules and isinstance(x, np.ma.MaskedArray)
 
 
-def _holds_masked(x: Any) -> bool:
-    if not isinstance(x, list | tuple):
-        return is_masked(x)
-    return not {int, float}.issuperset(map(type, x)) and any(map(_holds_masked, x))
+def keep_fill_value(result: Any, source: Any) -> Any:
+    """Give a masked result the `fill_value` of its source, if its dtype holds that exactly."""
+    if result is np.ma.masked or not {source.dtype.kind, result.dtype.kind} <= set("biuf"):
+        return result
+    if source.dtype == bool and result.dtype != bool:
+        return result  # as a number, True would pass for data
+    fill = source.fill_value
+    with np.errstate(all="ignore"):
+        held = fill.astype(result.dtype)
+    if held.item() == fill.item() or (np.isnan(held) and np.isnan(fill)):
+        result.fill_value = held
+    return result
 
 
 def as_array(name: str, x: Any, *, allow_masked: bool = False) -> Array:
     """View `x` as an array, without ever dropping a mask or loading a lazy array."""
     if type(x) is np.ndarray:
         return x
+    array = _convert(name, x)
+    if allow_masked or not is_masked(array):
+        return array
+    if is_masked(x) or np.ma.is_masked(array):
+        raise TypeError(
+            f"{name} is a masked array, and this call would ignore the mask. "
+            f"Pass {name}.filled(value)."
+        )
+    return np.asarray(array)  # netCDF4, for one, wraps even data without holes
+
+
+def _convert(name: str, x: Any) -> Array:
+    """Give a plain array, or a masked one if `x` or any of its items carries a mask."""
+    if is_masked(x):
+        return np.ma.MaskedArray(0.0, True) if x is np.ma.masked else x
     if is_lazy(x):
         raise TypeError(
             f"{name} is a dask array, and this call cannot stay lazy. "
             f"Pass {name}.compute(), or map the call over blocks."
         )
-    if _holds_masked(x):
-        if not allow_masked:
-            raise TypeError(
-                f"{name} is a masked array, and this call would ignore the mask. "
-                f"Pass {name}.filled(value)."
-            )
-        if is_masked(x):
-            return x
-        return np.ma.stack([as_array(name, item, allow_masked=True) for item in x])
+    listed = isinstance(x, Sequence) and not isinstance(x, str | bytes | memoryview)
+    items = [_convert(name, item) for item in x] if listed and not _is_plain(x) else None
     try:
-        return np.asarray(x.detach() if getattr(x, "requires_grad", False) else x)
-    except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
+        array = _read(x) if items is None else np.asarray(list(map(np.asarray, items)))
+    except (TypeError, ValueError, BufferError, RuntimeError) as error:
+        kind = ValueError if isinstance(error, ValueError) else TypeError
         raise kind(f"{name} cannot be made an array: {error}") from None
+    if items and (masked := list(filter(is_masked, items))):
+        stacked = np.ma.MaskedArray(array, list(map(np.ma.getmaskarray, items)))
+        return keep_fill_value(stacked, masked[0])
+    if is_masked(array):
+        return array
+    if not array.ndim and array.dtype.kind in "OSU" and not isinstance(x, numbers.Number):
+        raise TypeError(f"{name} must be an array, not {type(x).__name__}.")
+    mask = getattr(x, "mask", None)  # astropy's Masked has one, and is no NumPy masked array
+    if isinstance(mask, np.ndarray | np.bool_) and mask.dtype == bool:
+        return np.ma.MaskedArray(np.asarray(array), np.broadcast_to(mask, array.shape))
+    return np.asarray(array)
+
+
+def _is_plain(items: Sequence[Any]) -> bool:
+    """Tell whether nested lists hold only numbers and plain arrays, which carry no mask."""
+    kinds = set(map(type, items))
+    if kinds <= {list, tuple}:
+        return all(map(_is_plain, items))
+    return all(kind is np.ndarray or issubclass(kind, _SCALARS) for kind in kinds)
+
+
+def _read(x: Any) -> Array:
+    """Give what `x` holds as NumPy sees it, which may be a masked array."""
+    if getattr(x, "requires_grad", False) is True:
+        x = x.detach()
+    torch = sys.modules.get("torch")
+    if torch and isinstance(x, torch.Tensor) and x.dtype == torch.bfloat16:
+        try:
+            import ml_dtypes
+        except ImportError:
+            raise TypeError("NumPy has no bfloat16 until ml_dtypes is installed.") from None
+        return np.asarray(x.view(torch.int16)).view(ml_dtypes.bfloat16)
+    if hasattr(x, "__dlpack__") and not hasattr(x, "__array__"):
+        return np.from_dlpack(x)
+    return np.asanyarray(x)
 
 
 def as_dtype(name: str, value: Any) -> np.dtype:
