@@ -29,6 +29,9 @@ from fastpool._simd.vector import emitting_to
 X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
 NATIVE = targets.current()
 
+llvm.initialize_all_targets()
+llvm.initialize_all_asmprinters()
+
 
 def source_digest(path):
     """Give a choice that tells versions of a test's file apart in the cache of kernels."""
@@ -111,8 +114,6 @@ def on_target(target):
 
 def assembly(target, triple, cpu, emit, *choices, speed=3):
     """Compile a kernel for any CPU, and give its assembly."""
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
     module, word = ir.Module(), ir.IntType(64)
     function = ir.Function(module, ir.FunctionType(word, [word] * 5), "kernel")
     set.add(function.attributes, '"tune-cpu"="generic"')

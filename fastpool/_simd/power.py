@@ -22,8 +22,9 @@ def power(base: Vector, exponent: Vector) -> Vector:
         result = where(size.equals(edge), where(exponent > 0, size, opposite), result)
     whole = vector.math("floor", exponent).equals(exponent)
     even = (vector.math("floor", exponent * 0.5) * 2).equals(exponent)
-    sign = where(whole, where(even, vector.full(1, FLOAT64), -1), math.nan)
-    return where(base.isnan(), base, where(base < 0, result * sign, result))
+    result = where(whole & ~even, vector.math("copysign", result, base), result)
+    undefined = (base < 0) & (base > -math.inf) & ~whole
+    return where(base.isnan() | undefined, math.nan, result)
 
 
 def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:

@@ -104,7 +104,9 @@ class Vector:
         return self.holding(builder().fneg(self.value)) if self.dtype.kind == "f" else 0 - self
 
     def __abs__(self) -> Vector:
-        return math("fabs", self) if self.dtype.kind == "f" else maximum(self, -self)
+        if self.dtype.kind == "f":
+            return math("fabs", self)
+        return maximum(self, -self) if self.dtype.kind == "i" else self
 
     def __bool__(self) -> bool:
         raise TypeError("a vector has no value while compiling: use where(), when() or branch()")
@@ -191,8 +193,9 @@ def constant(values: Sequence[float] | np.ndarray, dtype: DTypeLike) -> Vector:
     """Make a vector of numbers that are known while compiling."""
     dtype = np.dtype(dtype)
     element, number = llvm_type(dtype, SCALAR), float if dtype.kind == "f" else int
-    made = {value: element(number(value)) for value in set(values)}  # each is slow to make
-    whole = ir.Constant(llvm_type(dtype, len(values)), [made[value] for value in values])
+    spellings = [repr(number(value)) for value in values]  # which tell 0.0 from -0.0
+    made = {each: element(number(each)) for each in set(spellings)}  # each is slow to make
+    whole = ir.Constant(llvm_type(dtype, len(values)), [made[each] for each in spellings])
     return Vector(whole, dtype, len(values))
 
 
