@@ -261,9 +261,8 @@ def _reduce_masked_blocks(func: Callable[..., Any], cells: Array, holes: Array, 
             np.copyto(changed.data, litter, where=holes)
             other = func(changed, axis=axis)
         same = (result == other) | (result != result) & (other != other)
-        trusted &= np.ma.filled(same, True).all() and np.array_equal(
-            np.ma.getmaskarray(result), np.ma.getmaskarray(other)
-        )
+        same_holes = np.array_equal(np.ma.getmaskarray(result), np.ma.getmaskarray(other))
+        trusted &= same_holes and bool(np.ma.filled(same, True).all())
     if not trusted:
         raise TypeError(
             "image is a masked array, but func may have ignored the mask: its result is a plain "

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
-from .._simd import SCALAR, Vector, integer
+from .._simd import SCALAR, Vector, call_c, integer
 from .._simd.vector import emitting_to
 from .._spec.dtypes import INT64
 from .numba_internals import add_attribute
@@ -51,3 +51,11 @@ def as_intrinsic(function: Callable[..., Vector | None], *attributes: str) -> An
         return types.int64(packed), generate
 
     return intrinsic(define)
+
+
+def without_gil(emit: Callable[[], Vector]) -> Vector:
+    """Emit code during which other Python threads run."""
+    thread = call_c("PyEval_SaveThread")
+    result = emit()
+    call_c("PyEval_RestoreThread", thread)
+    return result

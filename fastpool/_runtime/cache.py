@@ -34,18 +34,29 @@ def spell(choice: Any) -> str:
     ``repr`` will not do: it drops the byte order of bfloat16, for one.
     """
     kind = type(choice)
-    name = f"{kind.__module__}.{kind.__qualname__}"
     if choice is None or kind in (bool, int, float, str):
         return repr(choice)
-    if isinstance(choice, np.dtype) and choice.fields is None:
-        return f"dtype({choice.str}, {choice.type.__name__})"
-    if isinstance(choice, type | types.FunctionType) and "<" not in choice.__qualname__:
-        return f"{choice.__module__}.{choice.__qualname__}"
     if isinstance(choice, tuple):
-        return f"{name}({', '.join(map(spell, choice))})"
-    if dataclasses.is_dataclass(choice) and not isinstance(choice, type):
-        return name + spell(tuple(getattr(choice, f.name) for f in dataclasses.fields(choice)))
-    raise TypeError(f"a kernel cannot be specialised on {choice!r}, a {name}.")
+        return f"{_name(kind)}({', '.join(map(spell, choice))})"
+    if isinstance(choice, np.dtype) and choice.fields is None and not choice.shape:
+        return f"dtype({choice.str}, {choice.type.__name__})"
+    if isinstance(choice, type | types.FunctionType):
+        return _name(choice)
+    if dataclasses.is_dataclass(choice):
+        fields = tuple(getattr(choice, field.name) for field in dataclasses.fields(choice))
+        return _name(kind) + spell(fields)
+    raise TypeError(f"a kernel cannot be specialised on {choice!r}, a {kind.__name__}.")
+
+
+@functools.cache
+def _name(named: Any) -> str:
+    """Give the name that a class or function is imported by. A closure has none of its own."""
+    found = sys.modules.get(named.__module__)
+    for part in named.__qualname__.split("."):
+        found = getattr(found, part, None)
+    if found is not named:
+        raise TypeError(f"a kernel cannot be specialised on {named!r}, which cannot be imported.")
+    return f"{named.__module__}.{named.__qualname__}"
 
 
 def cache_directory() -> Path | None:

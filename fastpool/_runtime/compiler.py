@@ -1,9 +1,13 @@
 """Turns a kernel's Python function into machine code, once."""
 
+import contextlib
 import functools
+import inspect
 import os
+import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numba
@@ -48,8 +52,7 @@ def compile_kernel(emit: Emit, *choices: Any) -> Kernel:
     """Compile or load a kernel. It must depend on nothing but `choices` and the target."""
     spelling = spell((emit, targets.current(), *choices))
     if spelling not in kernels:
-        _check_lock()
-        with compiler_lock:
+        with compiling():
             if spelling not in kernels:
                 kernels[spelling] = _compile(kernel_body(emit, *choices), emit, spelling)
     return kernels[spelling]
@@ -77,13 +80,14 @@ def _compile(body: Callable[..., Vector | None], emit: Emit, spelling: str) -> K
 
 
 @functools.cache
-def compile_launcher(function: Callable[..., Any], parallel: bool = False) -> Callable[..., Any]:
+def compile_launcher(function: Any) -> Callable[..., Any]:
     """Compile or load a function that takes integers, and objects where it does not say ``int``."""
-    _check_lock()
-    kinds = [kind for name, kind in function.__annotations__.items() if name != "return"]
+    plain = inspect.unwrap(function)
+    kinds = [kind for name, kind in plain.__annotations__.items() if name != "return"]
     types = tuple(numba.int64 if kind is int else OBJECT for kind in kinds)
-    file = _file_of(function, function.__name__, f"{function.__name__}, {parallel}")
-    return numba_internals.compile_entry(function, types, parallel, file)
+    with compiling():
+        file = _file_of(plain, plain.__name__, f"{plain.__module__}.{plain.__name__}")
+        return numba_internals.compile_entry(function, types, file)
 
 
 def _file_of(function: Callable[..., Any], label: str, spelling: str) -> CacheFile:
@@ -93,12 +97,26 @@ def _file_of(function: Callable[..., Any], label: str, spelling: str) -> CacheFi
     return file
 
 
-def _check_lock() -> None:
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    """Hold the compiler's lock, and put off Ctrl-C: Numba, if interrupted, may never work again."""
     if _INHERITED_LOCK:
         raise RuntimeError(
             "fastpool cannot compile in this process: it was forked while another thread was "
             "compiling Numba code. Import fastpool before forking, or use the 'spawn' method."
         )
+    handler, interrupts = signal.getsignal(signal.SIGINT), []
+    with compiler_lock:
+        if not callable(handler) or threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        signal.signal(signal.SIGINT, lambda *arguments: interrupts.append(arguments))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, handler)
+            if interrupts:
+                handler(*interrupts[0])
 
 
 def _lock_is_orphaned() -> bool:

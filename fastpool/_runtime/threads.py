@@ -1,84 +1,100 @@
-"""Starts Numba's threads without harming the process, and tells how many may be used."""
+"""Chooses the threads that share a job, and tells how many may be used."""
 
+import atexit
 import contextlib
 import ctypes
 import functools
-import multiprocessing
 import os
 import sys
 import threading
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numba
 import numpy as np
 
-_OTHER_LAYERS = "omp", "workqueue"
+from . import numba_internals, own_team, tbb_team
+from .compiler import compiling
+from .shares import MOST_THREADS
+
 _TBB_CONCURRENCY = "_ZN3tbb6detail2r115max_concurrencyEPKNS0_2d115task_arena_baseE"
 
 lock = threading.RLock()  # held by the one call at a time that uses the threads
 limit = sys.maxsize
 
 
+class Team(NamedTuple):
+    """The threads of this process."""
+
+    size: int
+    worth_sharing: tuple[float, float]  # seconds of work: (if they are awake, if they are asleep)
+    run: Callable[..., int]
+
+
 @functools.cache
 def _load_tbb() -> ctypes.CDLL | None:
     """Load the tbb wheel's library, which lies where the system's loader does not look."""
-    if numba.config.THREADING_LAYER not in _OTHER_LAYERS:
-        with contextlib.suppress(metadata.PackageNotFoundError, OSError):
-            for file in metadata.files("tbb") or ():
-                if file.name in ("libtbb.so.12", "tbb12.dll"):
-                    return ctypes.CDLL(str(file.locate()))
+    with contextlib.suppress(metadata.PackageNotFoundError, OSError):
+        for file in metadata.files("tbb") or ():
+            if file.name in ("libtbb.so.12", "tbb12.dll"):
+                return ctypes.CDLL(str(file.locate()))
     return None
 
 
-@functools.cache
-def _has_cores_to_share() -> bool:
-    """Tell whether Numba's threads may be started.
+def _numba_prefers_tbb() -> bool:
+    layer = str(numba.config.THREADING_LAYER).lower()
+    first = numba.config.THREADING_LAYER_PRIORITY[0] if layer == "default" else layer
+    return first not in ("omp", "workqueue")
 
-    Numba leaves a task for TBB's workers as it starts them. On one core there are none, and the
-    process hangs at exit if the thread that started them has since ended or forked.
+
+def _uses_tbb() -> bool:
+    if numba.config.DISABLE_JIT:
+        return False
+    if numba_internals.threads_started():
+        return numba.threading_layer() == "tbb"
+    return _numba_prefers_tbb() and _load_tbb() is not None and numba_internals.has_tbb_layer()
+
+
+def _team_size() -> int:
+    if MOST_THREADS == 1 or not _uses_tbb():
+        return MOST_THREADS
+    cores = getattr(_load_tbb(), _TBB_CONCURRENCY, None)  # TBB starts no more threads than this
+    return min(MOST_THREADS, cores(None) if cores else numba.config.NUMBA_DEFAULT_NUM_THREADS)
+
+
+@functools.cache
+def team() -> Team:
+    """Start the threads. The caller must hold `lock`."""
+    with compiling():
+        size = _team_size()
+        # On one core, a process that starts TBB from a thread, or forks, hangs at exit.
+        if size == 1 or not _uses_tbb():
+            return Team(size, own_team.WORTH_SHARING, own_team.runner())
+        numba_internals.start_threads()
+        return Team(size, tbb_team.WORTH_SHARING, tbb_team.runner())
+
+
+def compile_ahead() -> bool:
+    """Compile what shares a job, so that a later and larger call compiles nothing.
+
+    Tell whether that is done: it does not wait for another thread's call to end.
     """
-    if numba.config.NUMBA_NUM_THREADS == 1 or numba.config.THREADING_LAYER in _OTHER_LAYERS:
-        return numba.config.NUMBA_NUM_THREADS > 1
-    count = getattr(_load_tbb(), _TBB_CONCURRENCY, None)  # TBB's own count is the one that matters
-    return (count(None) if count else numba.config.NUMBA_DEFAULT_NUM_THREADS) > 1
-
-
-def _threads_started() -> bool:
-    return numba.np.ufunc.parallel._is_initialized
-
-
-@functools.cache
-def _start_threads() -> str:
-    """Start Numba's threads, undo what that does to the host, and name the layer."""
-    torch: Any = sys.modules.get("torch")
-    torch_threads = torch.get_num_threads() if hasattr(torch, "get_num_threads") else None
-    start_method = multiprocessing.get_start_method(allow_none=True)
-    numba.get_num_threads()
-    if start_method is None:
-        multiprocessing.set_start_method(None, force=True)
-    if torch and torch_threads and torch.get_num_threads() != torch_threads:
-        torch.set_num_threads(torch_threads)
-    return numba.threading_layer()
-
-
-def start_if_harmless() -> bool:
-    """Start the threads ahead of need, unless that would settle the process on a worse layer."""
-    harmless = _threads_started() or (_has_cores_to_share() and _load_tbb() is not None)
-    if harmless:
-        _start_threads()
-    return harmless
-
-
-@functools.cache
-def layer() -> str | None:
-    """Name the threading layer, starting it if need be, or give None if there can be none."""
-    return _start_threads() if _has_cores_to_share() else None
-
-
-def numba_limit() -> int:
-    return numba.np.ufunc.parallel._get_num_threads()
+    with compiling():
+        if forked or not lock.acquire(False):
+            return forked
+        try:
+            # Whoever starts Numba's threads first, as the manual says, gets a cache for any layer.
+            if numba_internals.threads_started() and not team.cache_info().currsize:
+                own_team.runner()
+                if not numba.config.DISABLE_JIT:
+                    tbb_team.runner()
+            if _team_size() > 1:
+                team()
+        finally:
+            lock.release()
+    return True
 
 
 def set_num_threads(count: int | None) -> None:
@@ -99,11 +115,11 @@ def set_num_threads(count: int | None) -> None:
 
 
 def get_num_threads() -> int:
-    """Give the most threads that a call from this thread would use."""
-    if forked or not _has_cores_to_share():
+    """Give the threads that a long call from this thread would use."""
+    if forked:
         return 1
-    numbas = numba_limit() if _threads_started() else numba.config.NUMBA_NUM_THREADS
-    return min(limit, numbas)
+    size = team().size if team.cache_info().currsize else _team_size()
+    return min(size, limit, numba_internals.thread_limit())
 
 
 def _forked_before_import() -> bool:
@@ -111,6 +127,19 @@ def _forked_before_import() -> bool:
     with contextlib.suppress(OSError):
         return bool(int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]) & 0x40)
     return False
+
+
+@atexit.register
+def _before_exit() -> None:
+    """Leave no helper reading memory that Python is about to free."""
+    set_num_threads(1)
+    with lock:
+        own_team.dismiss()
+
+
+def _before_fork() -> None:
+    lock.acquire()
+    own_team.dismiss()  # Python warns of a fork in a process that has threads
 
 
 def _enter_child() -> None:
@@ -122,10 +151,20 @@ def _enter_child() -> None:
 forked = _forked_before_import()
 
 # A process keeps the layer that is found first, perhaps by the user's own parallel code.
-if min(numba.config.NUMBA_NUM_THREADS, numba.config.NUMBA_DEFAULT_NUM_THREADS) > 1:
+if min(MOST_THREADS, numba.config.NUMBA_DEFAULT_NUM_THREADS) > 1 and _numba_prefers_tbb():
     _load_tbb()
 
+# This runs before the compiler's hook, so a fork takes the two locks in the order that a call does.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=lock.acquire, after_in_parent=lock.release, after_in_child=_enter_child
+        before=_before_fork, after_in_parent=lock.release, after_in_child=_enter_child
     )
+
+
+# For `_kernels.runtime` alone, which goes with that package.
+def layer() -> None:
+    return None
+
+
+def start_if_harmless() -> bool:
+    return False

@@ -5,7 +5,17 @@ Start with `control.py`, which explains how a Python function becomes machine co
 
 from .control import Variable, assume, branch, loop, loop_while, when
 from .convert import carry_halves, decode, encode, join_halves, raw_dtype, register_dtype
-from .memory import CACHE_LINE, Pointer, call_address, call_c, fetch_and_add, load, stack, store
+from .memory import (
+    CACHE_LINE,
+    Pointer,
+    call_address,
+    call_c,
+    fetch_and_add,
+    load,
+    load_shared,
+    stack,
+    store,
+)
 from .operations import (
     add_pairs,
     extreme,
@@ -76,6 +86,7 @@ __all__ = [
     "join_halves",
     "lanes_of",
     "load",
+    "load_shared",
     "lookup_bytes",
     "loop",
     "loop_while",

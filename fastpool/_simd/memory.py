@@ -58,9 +58,18 @@ def stack(nbytes: int) -> Vector:
 
 
 def fetch_and_add(address: Vector, amount: Vector) -> Vector:
-    """Add to a 64-bit counter atomically, and give what it held before."""
+    """Add to a 64-bit counter atomically, and give what it held before.
+
+    A thread that sees the sum also sees all that this one wrote earlier.
+    """
     counter = _pointer(address, ir.IntType(64))
-    return address.holding(builder().atomic_rmw("add", counter, amount.value, "monotonic"))
+    return address.holding(builder().atomic_rmw("add", counter, amount.value, "acq_rel"))
+
+
+def load_shared(address: Vector) -> Vector:
+    """Load a counter that other threads change."""
+    word = ir.IntType(64)
+    return address.holding(builder().load_atomic(_pointer(address, word), "acquire", 8, typ=word))
 
 
 def call_address(address: Vector, *arguments: Vector) -> Vector:

@@ -1,52 +1,48 @@
 """What gets compiled, and the cache on disk."""
 
+import functools
 import os
 import pwd
 import resource
 import shutil
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
+import ml_dtypes
 import numba
 import numpy as np
 import pytest
 from numba.core import event
 from numpy.testing import assert_array_equal
-from safety import isolation
-from safety.isolation import finish, isolated
+from safety import probes
+from safety.isolation import finish, isolated, run, start
 
 import fastpool as fp
-from fastpool._kernels import runtime
-from fastpool._kernels.compiler import compile_kernel
+from fastpool._runtime import compiler
+from fastpool._runtime.cache import spell
+from fastpool._simd import targets
 
+exhaustive = pytest.mark.exhaustive
 X = np.random.default_rng(0).integers(0, 99, (8, 256, 256)).astype("f4")
 
 
-def start(function, *arguments, **environment):
-    """Default to a layer that needs the parallel driver even on one core."""
-    return isolation.start(
-        function, *arguments, **{"NUMBA_THREADING_LAYER": "workqueue", **environment}
-    )
-
-
-def run(function, *arguments, **environment):
-    return finish(start(function, *arguments, **environment))
-
-
-def pool(*operations):
-    """Check some calls, and count the functions that Numba compiled for them."""
-    runtime._WORTH_SHARING.update(dict.fromkeys(runtime._WORTH_SHARING, (0, 0)))
+def compilations(function):
+    """Count the functions that Numba compiles during a call."""
     with event.install_recorder("numba:run_pass") as passes:
-        for operation in operations or ["max"]:
-            want = getattr(X.reshape(8, 128, 2, 128, 2), operation)((2, 4))
-            assert_array_equal(getattr(fp, f"{operation}_pool")(X, (2, 2)), want)
+        function()
     return len({record.data["qualname"] for _, record in passes.buffer})
+
+
+def pool(*factors):
+    """Check some long jobs, each with a kernel of its own, and count what was compiled."""
+    return compilations(lambda: [probes.multiply(factor) for factor in factors or [2]])
 
 
 def warm_up():
     """Follow the manual's recipe for compiling ahead."""
     numba.get_num_threads()
-    fp.max_pool(np.zeros((1, 4, 4), "f4"), (2, 2))
+    probes.multiply(2, 1, 1e-6)
 
 
 def files(folder):
@@ -70,48 +66,48 @@ def pool_without_writing():
     # Permissions do not stop root, but this does.
     resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
     sys.dont_write_bytecode = True
-    return pool(), runtime._driver.cache_info().currsize == (fp.get_num_threads() > 1)
+    return pool()
 
 
 @pytest.mark.parametrize("layer", [None, "omp"])
 def test_compiled_ahead_and_read_only(cache, layer):
     for path in [cache, *cache.rglob("*")]:
         path.chmod(0o555)
-    assert run(pool_without_writing, NUMBA_CACHE_DIR=cache, NUMBA_THREADING_LAYER=layer) == (
-        0,
-        True,
-    )
+    assert run(pool_without_writing, NUMBA_CACHE_DIR=cache, NUMBA_THREADING_LAYER=layer) == 0
 
 
+@exhaustive
 def test_processes_that_fill_a_cache_at_once(tmp_path):
-    orders = [("max", "min"), ("min", "sum"), ("sum", "max")]
-    for process in [start(pool, *order, NUMBA_CACHE_DIR=tmp_path) for order in orders]:
+    for process in [
+        start(pool, *order, NUMBA_CACHE_DIR=tmp_path) for order in [(2, 3), (3, 4), (4, 2)]
+    ]:
         finish(process)
-    assert run(pool, "min", "sum", "max", NUMBA_CACHE_DIR=tmp_path) == 0
-    # Three kernels, two launchers and the keys.
-    assert [path.suffix for path in files(tmp_path)] == [".kernel"] * 6
+    assert run(pool, 2, 3, 4, NUMBA_CACHE_DIR=tmp_path) == 0
+    assert {path.suffix for path in files(tmp_path)} == {".kernel"}
 
 
-@pytest.mark.parametrize("damage", ["cut short", "zeroed or another's"])
+@pytest.mark.parametrize(
+    "damage",
+    [pytest.param(lambda own, other: own[: len(own) // 2], id="cut short", marks=exhaustive),
+     pytest.param(lambda own, other: b"", id="empty", marks=exhaustive),
+     pytest.param(lambda own, _: own[:99] + bytes(99) + own[198:], id="zeroed", marks=exhaustive),
+     pytest.param(lambda own, other: other, id="another's")],
+)  # fmt: skip
 def test_damaged_files_cost_a_compile(cache, damage):
-    _, _, driver, kernel = files(cache)
-    paths = driver, kernel
-    first, second = (path.read_bytes() for path in paths)
-    if damage == "cut short":
-        driver.write_bytes(b"")
-        kernel.write_bytes(second[: len(second) // 2])
-    else:
-        driver.write_bytes(first[:2000] + bytes(2000) + first[4000:])
-        kernel.write_bytes(first)
+    contents = [path.read_bytes() for path in files(cache)]
+    for number, path in enumerate(files(cache)):
+        path.write_bytes(damage(contents[number], contents[number - 1]))
     assert run(pool, NUMBA_CACHE_DIR=cache) >= 2
     assert run(pool, NUMBA_CACHE_DIR=cache) == 0
 
 
+@exhaustive
 def test_full_disk(tmp_path):
-    assert run(pool_without_writing, NUMBA_CACHE_DIR=tmp_path)[0] > 0
+    assert run(pool_without_writing, NUMBA_CACHE_DIR=tmp_path) > 0
     assert files(tmp_path) == []
 
 
+@exhaustive
 def test_cache_folder_that_cannot_be_made(tmp_path):
     (tmp_path / "file").touch()
     assert run(pool, NUMBA_CACHE_DIR=tmp_path / "file" / "cache", NUMBA_NUM_THREADS=1) > 0
@@ -126,43 +122,87 @@ def pool_without_a_home(folder):
     return pool()
 
 
+@exhaustive
 def test_user_without_a_home_gets_no_cache_in_the_working_folder(tmp_path):
     unset = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"])
     assert run(pool_without_a_home, tmp_path, NUMBA_NUM_THREADS=1, **unset) > 0
     assert list(tmp_path.iterdir()) == []
 
 
+@exhaustive
 def test_cache_dir_is_honoured_over_the_users_cache(cache, tmp_path):
     home = {"HOME": tmp_path / "home", "XDG_CACHE_HOME": None}
-    assert run(pool, "min", NUMBA_CACHE_DIR=cache, **home) > 0
-    assert (len(files(cache)), files(home["HOME"])) == (5, [])
+    before = len(files(cache))
+    assert run(pool, 3, NUMBA_CACHE_DIR=cache, **home) > 0
+    assert (len(files(cache)), files(home["HOME"])) == (before + 1, [])
     shutil.copytree(
         cache, home["HOME"] / ("Library/Caches" if sys.platform == "darwin" else ".cache")
     )
-    assert run(pool, "min", NUMBA_CACHE_DIR=None, **home) == 0
+    assert run(pool, 3, NUMBA_CACHE_DIR=None, **home) == 0
 
 
-def largest_after_editing(path):
-    """Turn the maximum into a minimum, as an upgrade under a running process might."""
-    source = path.read_text()
-    path.write_text(source.replace("a > b if self.largest else a < b", "a < b"))
-    return fp.max_pool(np.float32([[1, 2], [3, 4]]), 2).item()
+def multiply_after_editing(path):
+    """Change what a store writes, as an upgrade under a running process might."""
+    path.write_text(
+        path.read_text().replace("(offset, encode(value, ", "(offset, encode(value + 1, ")
+    )
+    source, result = np.array([5]), np.array([0])
+    kernel = compiler.compile_kernel(probes.emit_multiples, probes.VERSION, 3)
+    probes.launch.launcher(kernel, b"", 1, 1e-6, 8)((source, result))
+    return result.item()
 
 
+@exhaustive
 def test_changed_source_never_runs_stale_code(cache, tmp_path):
     package = tmp_path / "copy" / "fastpool"
     shutil.copytree(Path(fp.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    source = package / "_kernels" / "pooling" / "reducers.py"
+    source = package / "_simd" / "memory.py"
     environment = {"PYTHONPATH": os.pathsep.join([str(package.parent), *sys.path])}
-    environment["NUMBA_NUM_THREADS"] = 1
-    assert run(largest_after_editing, source, NUMBA_CACHE_DIR=cache, **environment) == 4
-    assert run(largest_after_editing, source, NUMBA_CACHE_DIR=cache, **environment) != 4
+    environment |= {"NUMBA_NUM_THREADS": 1, "NUMBA_CACHE_DIR": cache}
+    assert run(multiply_after_editing, source, **environment) == 15
+    assert run(multiply_after_editing, source, **environment) == 17
+
+
+class Largest(NamedTuple):
+    lanes: int
+
+
+class Smallest(NamedTuple):
+    lanes: int
+
+
+def test_choices_that_are_equal_or_print_alike_get_different_keys():
+    bfloat16 = np.dtype(ml_dtypes.bfloat16)
+    dtypes = [*map(np.dtype, ["<f2", ">f2", "V2", "<u2", "?"]), bfloat16, bfloat16.newbyteorder()]
+    choices = [
+        *[1, True, 1.0, "1", 0.0, -0.0, None, "None", (), ((),), (1, 2), ((1,), 2), ("1, 2",)],
+        *[(1,), Largest(1), Smallest(1), Largest, np.float32, *dtypes],
+        *[targets.Generic(32), targets.Avx2(), targets.Avx512(), targets.Avx512(64, False)],
+    ]
+    assert len(set(map(spell, choices))) == len(choices)
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [lambda: 1, functools.wraps(files)(lambda: 1), NamedTuple("Largest", [("lanes", int)])(1), [1],
+     np.ones(2), object(), np.dtype("i4, i4"), np.dtype("2i4")],
+)  # fmt: skip
+def test_choices_that_cannot_be_spelled_are_refused(choice):
+    with pytest.raises(TypeError, match="cannot be specialised"):
+        spell(choice)
+
+
+def test_swapped_bfloat16_has_a_kernel_of_its_own():
+    x = np.float32([1, 3, 200, -7]).astype(ml_dtypes.bfloat16)
+    for each in x.byteswap().view(x.dtype.newbyteorder()), x:
+        assert_array_equal(fp.max_pool(each, 2).astype("f4"), [3, 200])
 
 
 def kernels():
-    return compile_kernel.cache_info().currsize
+    return len(compiler.kernels)
 
 
+@exhaustive
 @isolated
 def test_new_shapes_compile_nothing():
     def call(batch, channels, height, width):
@@ -186,6 +226,7 @@ def test_new_shapes_compile_nothing():
     assert (kernels(), passes.buffer) == (before, []), kernels() - before
 
 
+@exhaustive
 @pytest.mark.parametrize("stride", [None, 1])
 @isolated
 def test_sweep_of_window_sizes_compiles_at_most_a_dozen_kernels(stride):

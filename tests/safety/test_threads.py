@@ -1,14 +1,17 @@
-"""Threads and forks, on each of Numba's threading layers.
+"""Threads and forks, with TBB and without.
 
 The order of imports is under test, so nothing here imports fastpool or torch at the top.
 """
 
 import importlib.util
+import itertools
 import multiprocessing
 import os
 import platform
+import signal
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -18,34 +21,84 @@ from numba.core import event
 from numpy.testing import assert_array_equal
 from safety.isolation import in_fork, isolated, run
 
-each_layer = pytest.mark.parametrize("layer", [None, "omp", "workqueue"])
+exhaustive = pytest.mark.exhaustive
+# If Numba is to use another layer than TBB, fastpool uses threads of its own.
+each_layer = pytest.mark.parametrize("layer", [None, "omp"])
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
 CORES = numba.config.NUMBA_DEFAULT_NUM_THREADS  # with one, the default layer is never started
 HAS_TBB = sys.platform == "linux" and platform.machine() == "x86_64"
-X = np.random.default_rng(0).random((8, 256, 256), np.float32)
 
 
-def pool(operation="max", size=2):
-    """Check one call, made with the slightest gain counting as worth sharing among threads."""
-    import fastpool
-    from fastpool._kernels import runtime
+def pool(factor=2):
+    """Check a job that is long enough to be shared."""
+    from safety import probes
 
-    runtime._WORTH_SHARING.update(dict.fromkeys(runtime._WORTH_SHARING, (0, 0)))
-    blocks = X.reshape(8, 256 // size, size, 256 // size, size)
-    got = getattr(fastpool, f"{operation}_pool")(X, (size, size))
-    assert_array_equal(got, getattr(blocks, operation)((2, 4)))
-
-
-def shares(layer=None):
-    return bool(layer) or CORES > 1
+    probes.multiply(factor)
 
 
 def went_parallel():
-    from fastpool._kernels import runtime
+    from safety import probes
 
-    before = runtime._driver.cache_info()
-    pool()
-    return runtime._driver.cache_info() != before
+    return probes.went_parallel()
+
+
+def shares(layer=None):
+    return bool(layer) or not HAS_TBB or CORES > 1
+
+
+def run_jobs_of_every_size():
+    from safety import probes
+
+    import fastpool as fp
+
+    for threads, tasks in itertools.product([1, 2, 3, 7], [0, 1, 2, 13, 1000, 5000]):
+        fp.set_num_threads(threads)
+        for seconds, grain in itertools.product([0, 6e-6, 2e-5, 1e-3, probes.LONG], [1, 7]):
+            probes.multiply(2, tasks, seconds, grain)
+    for _ in range(2000):  # so that threads come late to jobs that are over
+        probes.multiply(2, 50, 1e-3)
+    return went_parallel()
+
+
+@each_layer
+def test_every_task_is_done_once(layer):
+    parallel = run(run_jobs_of_every_size, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS=7)
+    assert parallel == shares(layer)
+
+
+def results_by_thread_count():
+    """Pool noise, whose sums show any change in their order, on one to seven threads."""
+    import harness
+
+    import fastpool as fp
+
+    rng, found = np.random.default_rng(0), []
+    x = rng.standard_normal((2, 20, 150, 190), np.float32)
+    grid = rng.uniform(-1, 1, (2, 150, 190, 2)).astype("f4")
+    calls = {
+        "narrow": lambda: fp.avg_pool(x, (6, 6)),
+        "channels": lambda: fp.avg_pool(x, 6, axis=(1, 2)),
+        "global": lambda: fp.global_avg_pool(x),
+        "overlapping": lambda: fp.avg_pool(x, (15, 21), stride=1),
+        "one long row": lambda: fp.avg_pool(x.ravel(), 101, stride=1),
+        "sampling": lambda: fp.grid_sample(x, grid),
+        "gradient of sampling": lambda: fp.grad.grid_sample(x, x, grid, wrt="x"),
+        "gradient of a maximum": lambda: fp.grad.max_pool(x, x, (3, 3), stride=1, padding=1),
+    }
+    for count in 1, 2, 3, 7:
+        fp.set_num_threads(count)
+        with harness.sharing():
+            found.append({name: call().view("u4") for name, call in calls.items()})
+    return found
+
+
+@exhaustive
+def test_results_do_not_depend_on_the_thread_count():
+    serial, *parallel = run(
+        results_by_thread_count, NUMBA_NUM_THREADS=7, NUMBA_THREADING_LAYER="omp"
+    )
+    for results, name in itertools.product(parallel, serial):
+        assert_array_equal(results[name], serial[name], err_msg=name, strict=True)
 
 
 @numba.njit(parallel=True, nogil=True)
@@ -70,17 +123,17 @@ def run_torch():
 def call_from_threads():
     barrier = threading.Barrier(4)
 
-    def work(operation):
+    def work(factor):
         barrier.wait()
         for _ in range(10):
-            pool(operation)
+            pool(factor)
 
     with ThreadPoolExecutor(4) as threads:
-        calls = [threads.submit(work, operation) for operation in ["max", "min"] * 2]
+        calls = [threads.submit(work, factor) for factor in [2, 3] * 2]
         for call in calls:
             call.result()
         run_users_numba()
-        calls = [threads.submit(work, "max") for _ in range(4)]
+        calls = [threads.submit(work, 2) for _ in range(4)]
         while not all(call.done() for call in calls):
             run_users_numba()
         for call in calls:
@@ -88,7 +141,8 @@ def call_from_threads():
     return numba.threading_layer(), went_parallel()
 
 
-@each_layer
+@exhaustive
+@pytest.mark.parametrize("layer", [None, "omp", "workqueue"])
 def test_cold_calls_from_threads_and_beside_the_users_numba(layer, tmp_path):
     used, parallel = run(call_from_threads, NUMBA_THREADING_LAYER=layer, NUMBA_CACHE_DIR=tmp_path)
     assert used == (layer or ("tbb" if HAS_TBB else used))
@@ -102,7 +156,9 @@ def pool_here_and_in_a_fork():
 
 def fork_after_a_call():
     pool()
-    in_fork(pool_here_and_in_a_fork)
+    with warnings.catch_warnings(record=True) as caught:  # of a fork beside other threads
+        in_fork(pool_here_and_in_a_fork)
+    assert (caught, threading.active_count()) == ([], 1)
     with ThreadPoolExecutor(1) as thread:
         thread.submit(in_fork, pool).result()
     return went_parallel()
@@ -126,18 +182,87 @@ def fork_after_torch():
     return went_parallel(), torch.get_num_threads(), multiprocessing.get_start_method(True)
 
 
+@exhaustive
 @needs_torch
 @each_layer
 def test_child_and_grandchild_after_torch_whose_settings_stay(layer):
     assert run(fork_after_torch, NUMBA_THREADING_LAYER=layer) == (shares(layer), 1, None)
 
 
+@pytest.mark.parametrize("method", [None, "forkserver"])
 @isolated
-def test_chosen_start_method_stays():
-    multiprocessing.set_start_method("spawn")
-    pool()
+def test_starting_threads_leaves_multiprocessing_alone(method):
+    """With "forkserver", the default from Python 3.14, a lock would start a resource tracker."""
+    multiprocessing.set_start_method(method, force=True)
     assert went_parallel() == shares()
-    assert multiprocessing.get_start_method() == "spawn"
+    assert multiprocessing.get_start_method(allow_none=True) == method
+    with pytest.raises(ChildProcessError):
+        os.waitpid(-1, os.WNOHANG)
+
+
+def share_without_numbas_threads():
+    with ThreadPoolExecutor(1) as thread:  # others are alive, as under Jupyter
+        assert thread.submit(went_parallel).result()
+        assert went_parallel()
+    for helper in set(threading.enumerate()) - {threading.current_thread()}:
+        helper.join()
+    with pytest.raises(ValueError, match="not initialized"):
+        numba.threading_layer()
+    return went_parallel()
+
+
+def test_own_threads_end_when_idle_and_come_back():
+    assert run(share_without_numbas_threads, NUMBA_THREADING_LAYER="workqueue")
+
+
+def call_where_no_thread_can_start():
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    threading.Thread.start = refuse
+    pool()
+
+
+def call_until_exit():
+    called = threading.Event()
+
+    def call_for_ever():
+        while True:
+            pool()
+            called.set()
+
+    threading.Thread(target=call_for_ever, daemon=True).start()
+    assert called.wait(60)
+
+
+@exhaustive
+@pytest.mark.parametrize("function", [call_where_no_thread_can_start, call_until_exit])
+def test_own_threads_are_never_in_the_way(function):
+    run(function, NUMBA_THREADING_LAYER="omp")
+
+
+def interrupt_a_first_compilation(imports):
+    """Press Ctrl-C at one of the imports with which Numba sets itself up."""
+    from safety import probes
+
+    count = itertools.count()
+
+    def watch(event, _):
+        if event == "import" and next(count) == imports:
+            signal.raise_signal(signal.SIGINT)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.addaudithook(watch)
+    with pytest.raises(KeyboardInterrupt):
+        probes.multiply()
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    probes.multiply(3)
+    return numba.njit(lambda: np.ones(3).sum())()
+
+
+@pytest.mark.parametrize("imports", [pytest.param(1, marks=exhaustive), 30])
+def test_ctrl_c_in_a_first_compilation(imports, tmp_path):
+    assert run(interrupt_a_first_compilation, imports, NUMBA_CACHE_DIR=tmp_path) == 3
 
 
 def while_compiling(compile_something, function, hold=False):
@@ -171,35 +296,42 @@ def fork_while_we_compile():
     return went_parallel()
 
 
+@exhaustive
 @each_layer
 def test_fork_while_another_thread_compiles(layer, tmp_path):
     parallel = run(fork_while_we_compile, NUMBA_THREADING_LAYER=layer, NUMBA_CACHE_DIR=tmp_path)
     assert parallel == shares(layer)
 
 
+@exhaustive
 @isolated
 def test_fork_while_another_thread_plans():
-    from fastpool._kernels import runtime
+    import harness
 
-    planning, forked, finish_plan = threading.Event(), threading.Event(), runtime.Launch.__init__
+    import fastpool as fp
 
-    def pause(*arguments):
-        runtime.Launch.__init__ = finish_plan
-        planning.set()
-        forked.wait()
-        finish_plan(*arguments)
+    planning, forked, launcher = threading.Event(), threading.Event(), harness.launch.launcher
 
-    runtime.Launch.__init__ = pause
-    with ThreadPoolExecutor(1) as thread:
-        call = thread.submit(pool)
+    def pause(*arguments, **keywords):
+        if not planning.is_set():
+            planning.set()
+            forked.wait()
+        return launcher(*arguments, **keywords)
+
+    def halve():
+        assert fp.max_pool(np.float32([[1, 2], [4, 3]]), 2).item() == 4
+
+    with harness.launching_with(pause), ThreadPoolExecutor(1) as thread:
+        call = thread.submit(halve)
         try:
             assert planning.wait(60)
-            in_fork(pool, patience=5)
+            in_fork(halve, patience=20)
         finally:
             forked.set()
         call.result()
 
 
+@exhaustive
 @isolated
 def test_fork_while_the_users_code_compiles():
     import fastpool  # noqa: F401
@@ -207,6 +339,7 @@ def test_fork_while_the_users_code_compiles():
     while_compiling(lambda: numba.njit(lambda: 1)(), pool)
 
 
+@exhaustive
 @isolated
 def test_first_import_in_a_child_forked_while_compiling_is_refused():
     def refuse():
@@ -221,6 +354,7 @@ def run_users_parallel_code():
     run_torch()
 
 
+@exhaustive
 @needs_torch
 @pytest.mark.skipif(not HAS_TBB, reason="only TBB survives a fork")
 @pytest.mark.parametrize("first_from_a_thread", [False, True])
@@ -243,18 +377,33 @@ def count_threads_under_limits():
         assert fp.get_num_threads() == count, fp.get_num_threads()
         assert went_parallel() == (count > 1)
 
-    assert fp.get_num_threads() == 2
-    pool()
-    for ours, numbas, count in [(1, 2, 1), (64, 2, 2), (None, 1, 1), (None, 2, 2)]:
+    most = fp.get_num_threads()
+    for ours, numbas, count in [(1, 2, 1), (64, 2, most), (None, 1, 1), (None, 2, most)]:
         fp.set_num_threads(ours)
         numba.set_num_threads(numbas)
         check(count)
+        assert numba.get_num_threads() == numbas
     in_fork(check, 1)
-    return fp.get_num_threads()
+    return most
 
 
-def test_thread_limits():
-    assert run(count_threads_under_limits, NUMBA_THREADING_LAYER="workqueue") == 2
+@each_layer
+def test_thread_limits(layer):
+    assert run(count_threads_under_limits, NUMBA_THREADING_LAYER=layer) == 1 + shares(layer)
+
+
+def count_threads_before_and_after():
+    import fastpool as fp
+
+    before = fp.get_num_threads()
+    pool()
+    return before, fp.get_num_threads()
+
+
+@pytest.mark.skipif(not HAS_TBB, reason="the limit is TBB's")
+def test_threads_that_tbb_would_not_start_are_not_counted():
+    before, after = run(count_threads_before_and_after, NUMBA_NUM_THREADS=CORES + 5)
+    assert before == after <= CORES
 
 
 def call_on_one_core():
@@ -271,17 +420,6 @@ def test_process_on_one_core_exits():
     assert not run(call_on_one_core)
 
 
+@exhaustive
 def test_jit_may_be_disabled(tmp_path):
-    assert run(went_parallel, NUMBA_DISABLE_JIT=1, NUMBA_CACHE_DIR=tmp_path) == shares()
-
-
-@pytest.mark.parametrize(("shared", "alone"), [(1.0, 2.0), (2.0, 1.0)])
-def test_a_short_job_settles_on_the_quicker_way(shared, alone):
-    from fastpool._kernels.runtime import _Trial
-
-    trial, ways = _Trial(), []
-    for _ in range(3 * _Trial.ROUND):
-        ways.append(trial.shares)
-        trial.record(shared if trial.shares else alone)
-    tried = _Trial.ALONE if shared < alone else _Trial.SHARED
-    assert ways.count(shared > alone) == 3 * tried
+    assert run(went_parallel, NUMBA_DISABLE_JIT=1, NUMBA_CACHE_DIR=tmp_path)
