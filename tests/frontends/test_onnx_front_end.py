@@ -62,6 +62,27 @@ def test_lp_pool(rank, data):
     same("LpPool", data.draw(batches(rank, least=5)), **data.draw(attributes_of(rank)))
 
 
+@pytest.mark.parametrize("op_type", ["MaxPool", "AveragePool", "LpPool"])
+@pytest.mark.parametrize("placing", [{}, {"auto_pad": "VALID"}, {"pads": [1, 0, 0, 0]}])
+def test_a_window_longer_than_the_input(op_type, placing):
+    """By less than a stride it is one partial window, by less than two there is none."""
+    counted = {"count_include_pad": 1} if op_type == "AveragePool" else {}
+    for height, stride in (1, 3), (2, 3), (1, 1), (2, 1):
+        x = random_array(0, (1, 1, height, 4), np.float32)
+        attributes = {"kernel_shape": [3, 2], "strides": [stride, 2], **placing, **counted}
+        if (height, stride) != (1, 1) or "pads" in placing:
+            same(op_type, x, **attributes)
+        else:
+            with pytest.raises(ValueError, match="does not fit"):
+                run(op_type, x, **attributes)
+
+
+def test_a_partial_window_has_its_index():
+    x = random_array(0, (1, 1, 2, 4), np.float32)
+    same("MaxPool", x, outputs=2, kernel_shape=[3, 2], strides=[3, 2])
+    assert infer_shape("MaxPool", x.shape, kernel_shape=[3, 2], strides=[3, 2]) == (1, 1, 1, 2)
+
+
 @pytest.mark.parametrize("op_type", ["GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool"])
 @given(st.sampled_from(RANKS).flatmap(batches))
 def test_global_pools(op_type, x):
@@ -145,7 +166,7 @@ POOL = {"kernel_shape": [2, 2], "strides": [2, 2]}
     [
         ("MaxPool", [("N", None, 9, "W")], POOL, ("N", None, 4, None)),
         ("LpPool", [(1, "C", None, 9)], POOL | {"auto_pad": b"SAME_LOWER"}, (1, "C", None, 5)),
-        ("AveragePool", [(0, 3, 1, 8)], POOL, (0, 3, 0, 4)),
+        ("AveragePool", [(0, 3, 1, 8)], POOL, (0, 3, 1, 4)),
         ("GlobalMaxPool", [("N", "C", "H", None, 7)], {}, ("N", "C", 1, 1, 1)),
         ("MaxUnpool", [("N", 3, "H", 4)] * 2, POOL, ("N", 3, None, 8)),
         ("MaxUnpool", [(1, 3, 4, 4), (1, 3, 4, 4), (4,)], POOL, (None,) * 4),
@@ -213,6 +234,8 @@ def test_refusals(op_type, word, inputs, attributes):
         ("Conv", "op_type", [IMAGE], {}),
         ("MaxPool", "auto_pad", [IMAGE], POOL | {"auto_pad": "VALID", "pads": [1, 0, 0, 0]}),
         ("MaxPool", "storage_order", [IMAGE], POOL | {"storage_order": 2}),
+        ("MaxPool", "opset", [IMAGE], POOL | {"opset": 0}),
+        ("MaxPool", "opset", [IMAGE], POOL | {"opset": "19"}),
         ("MaxPool", "outputs", [IMAGE], POOL | {"outputs": 3}),
         ("AveragePool", "outputs", [IMAGE], POOL | {"outputs": 2}),
         ("LpPool", "p must", [IMAGE], POOL | {"p": 0}),

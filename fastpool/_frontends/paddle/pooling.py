@@ -219,3 +219,8 @@ ADAPTIVE_AVERAGE = by_rank("adaptive_avg_pool", _describe_adaptive_average, "x")
 FRACTIONAL = by_rank("fractional_max_pool", _describe_fractional, "x", (2, 3))
 GRAPH = Pooler("pool2d", functools.partial(_describe_graph, _POOLING_TYPES))
 GRAPH_MAX = Pooler("pool2d_max", functools.partial(_describe_graph, {"max": "max"}))
+POOLERS = [
+    pooler
+    for family in (MAX, AVERAGE, NORM, ADAPTIVE_MAX, ADAPTIVE_AVERAGE)
+    for pooler in family.values()
+] + [GRAPH, GRAPH_MAX]

@@ -12,7 +12,7 @@ from ..._spec.operations import OperationName
 from ..._spec.pooling import Names, Pooling, sliding_rules
 from ..layouts import by_rank, spatial_axes, spatial_padding, unwrapped
 
-_SPATIAL = {1: "W", 2: "HW", 3: "DHW"}
+SPATIAL = {1: "W", 2: "HW", 3: "DHW"}
 _PADDINGS = {"SAME": "same", "VALID": "valid"}
 _POOLING_TYPES: dict[str, OperationName] = {"MAX": "max", "AVG": "mean"}
 _NAMES = Names("input", "ksize", "strides")
@@ -21,7 +21,7 @@ _POOL_NAMES = Names("input", "window_shape", "strides", "padding", "dilations")
 
 def _layout(rank: int | None, ndim: int, data_format: Any) -> str:
     """Give the layout's name. Without a `rank`, the input decides."""
-    if (spatial := _SPATIAL.get(rank or ndim - 2)) is None:
+    if (spatial := SPATIAL.get(rank or ndim - 2)) is None:
         raise ValueError(f"input has {ndim} dimensions, but must have 3, 4 or 5.")
     last, first = f"N{spatial}C", f"NC{spatial}"
     return choose("data_format", data_format, {None: last, last: last, first: first})
@@ -38,7 +38,7 @@ def _split(name: str, value: Any, layout: str) -> tuple[Shape, int]:
     entries = dict(zip(layout, per_axis(name, value, len(layout)), strict=True))
     if entries["N"] != 1:
         raise ValueError(f"{name}={value!r} must be 1 for the batch axis.")
-    return tuple(entries[letter] for letter in _SPATIAL[rank]), entries["C"]
+    return tuple(entries[letter] for letter in SPATIAL[rank]), entries["C"]
 
 
 def _padding(padding: Any, layout: str, sizes: Shape, explicit: bool, size_name: str) -> Any:
@@ -162,3 +162,4 @@ ANY_MAX = Pooler("max_pool", functools.partial(_describe_max, None), "input")
 ANY_AVERAGE = Pooler("avg_pool", functools.partial(_describe_average, None), "input")
 ARGMAX = Pooler("max_pool_with_argmax", _describe_argmax, "input")
 POOL = Pooler("pool", _describe_pool, "input")
+POOLERS = [ANY_MAX, *MAX.values(), ANY_AVERAGE, *AVERAGE.values(), ARGMAX, POOL]

@@ -157,3 +157,8 @@ AVERAGE = by_rank("avg_pool", _describe_average, "input")
 NORM = by_rank("lp_pool", _describe_norm, "input")
 ADAPTIVE_MAX = by_rank("adaptive_max_pool", _describe_adaptive_max, "input")
 ADAPTIVE_AVERAGE = by_rank("adaptive_avg_pool", _describe_adaptive_average, "input")
+POOLERS = [
+    pooler
+    for family in (MAX, AVERAGE, NORM, ADAPTIVE_MAX, ADAPTIVE_AVERAGE)
+    for pooler in family.values()
+]

@@ -1,0 +1,1 @@
+"""Translation of calls between frameworks. It stands on the front ends' public signatures."""

@@ -1,0 +1,52 @@
+"""Spells a pooling in Paddle's terms."""
+
+import itertools
+from collections.abc import Iterator
+
+from ..._spec.pooling import Pooling
+from ..._spec.windows import Sliding
+from ..forms import Attributes, Form, Windows, changed
+from .pooling import LAYOUTS
+
+_KINDS = {"max": "max", "mean": "avg", "norm": "lp"}
+
+
+def _sliding(windows: Windows) -> Attributes:
+    padding = windows.before
+    if windows.after != padding:
+        padding = list(itertools.chain(*zip(windows.before, windows.after, strict=True)))
+    return {
+        "kernel_size": windows.sizes,
+        "stride": windows.strides,
+        **changed(padding=(padding, 0)),
+    }
+
+
+def _adaptive(windows: Windows) -> Attributes:
+    return {"output_size": windows.outputs if len(windows.outputs) > 1 else windows.outputs[0]}
+
+
+def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:
+    kind, masked = _KINDS[pooling.operation], pooling.indexed is not None
+    if rank > (2 if kind == "lp" else 3):
+        return
+
+    def is_reliable(rule: Sliding, length: int) -> bool:
+        """With a mask, Paddle ignores SAME and fails on uneven padding."""
+        return not masked or (not isinstance(rule.padding, str) and len({*rule.padding}) == 1)
+
+    values: list[Attributes] = [changed(return_mask=(masked, False))]
+    if kind == "lp":
+        values = [{"norm_type": pooling.exponent}]
+    elif kind == "avg":
+        values = [{}, {"exclusive": False}]
+        if rank > 1:
+            values += [{**value, "divisor_override": 1} for value in values]
+    placings: list[Attributes] = [{}, {"ceil_mode": True}, {"padding": "SAME"}]
+    # Where an operator has no data_format, the front end refuses one.
+    for last in False, True:
+        layout = {"data_format": LAYOUTS[rank][1]} if last else {}
+        for placing, value in itertools.product(placings, values):
+            yield Form(f"{kind}_pool{rank}d", _sliding, placing | value | layout, last, is_reliable)
+        if kind != "lp":
+            yield Form(f"adaptive_{kind}_pool{rank}d", _adaptive, values[0] | layout, last)

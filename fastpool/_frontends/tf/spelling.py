@@ -1,0 +1,39 @@
+"""Spells a pooling in TensorFlow's terms."""
+
+from collections.abc import Iterator
+
+from ..._spec.pooling import Pooling
+from ..._spec.windows import Sliding
+from ..forms import Attributes, Form, Windows, leaves_gaps
+from .pooling import SPATIAL
+
+
+def _sliding(windows: Windows) -> Attributes:
+    return {"ksize": windows.sizes, "strides": windows.strides}
+
+
+def _padded(windows: Windows) -> Attributes:
+    pairs = map(list, zip(windows.before, windows.after, strict=True))
+    return _sliding(windows) | {"padding": [[0, 0], *pairs, [0, 0]]}
+
+
+def _dilated(windows: Windows) -> Attributes:
+    return {"window_shape": windows.sizes, "dilations": windows.dilations}
+
+
+def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:
+    if rank > 3 or pooling.operation == "norm":
+        return
+
+    def is_reliable(rule: Sliding, length: int) -> bool:
+        return rank < 3 or not leaves_gaps(rule, length)
+
+    kind = "max" if pooling.operation == "max" else "avg"
+    op = f"{kind}_pool{rank}d"
+    for last in True, False:
+        layout = {} if last else {"data_format": f"NC{SPATIAL[rank]}"}
+        for padding in "VALID", "SAME":
+            yield Form(op, _sliding, {"padding": padding, **layout}, last, is_reliable)
+        yield Form("pool", _dilated, {"pooling_type": kind.upper(), **layout}, last)
+    if kind == "max" and rank < 3:  # on a CPU, this runs with the channels last only
+        yield Form(op, _padded, {}, channels_last=True)

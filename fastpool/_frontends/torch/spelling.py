@@ -1,0 +1,44 @@
+"""Spells a pooling in torch's terms."""
+
+from collections.abc import Iterator
+
+from ..._spec.pooling import Pooling
+from ..._spec.windows import Sliding
+from ..forms import Attributes, Form, Windows, changed
+
+
+def _sliding(windows: Windows) -> Attributes:
+    optional = changed(padding=(windows.before, 0), dilation=(windows.dilations, 1))
+    attributes = {"kernel_size": windows.sizes, "stride": windows.strides, **optional}
+    # Lists of one entry would do everywhere but in lp_pool1d.
+    return {name: each[0] if len(each) == 1 else each for name, each in attributes.items()}
+
+
+def _adaptive(windows: Windows) -> Attributes:
+    return {"output_size": windows.outputs}
+
+
+def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:
+    if rank > 3:
+        return
+
+    def shortest(rule: Sliding) -> int:
+        return rule.size if rank == 3 else 1  # in 3D, torch leaves padding out of this check
+
+    indices = changed(return_indices=(pooling.indexed is not None, False))
+    for ceil in {}, {"ceil_mode": True}:
+        if pooling.operation == "max":
+            yield Form(f"max_pool{rank}d", _sliding, ceil | indices)
+        elif pooling.operation == "norm":
+            switches = {"norm_type": pooling.exponent, **ceil}
+            yield Form(f"lp_pool{rank}d", _sliding, switches, shortest=shortest)
+        else:
+            divisors: list[Attributes] = [{}, {"count_include_pad": False}]
+            if rank > 1:
+                divisors.append({"divisor_override": 1})
+            for divisor in divisors:
+                yield Form(f"avg_pool{rank}d", _sliding, ceil | divisor, shortest=shortest)
+    if pooling.operation == "max":
+        yield Form(f"adaptive_max_pool{rank}d", _adaptive, indices)
+    elif pooling.operation == "mean":
+        yield Form(f"adaptive_avg_pool{rank}d", _adaptive, {})
