@@ -16,7 +16,7 @@ from ._api.pooling import (
     pool_shape,
     sum_pool,
 )
-from ._api.sampling import grid_sample, sample, warp, warp_affine
+from ._api.sampling import grid_sample, sample, warp, warp_affine, warp_perspective
 from ._api.unpooling import max_unpool
 from ._runtime.threads import get_num_threads, set_num_threads
 
@@ -42,4 +42,5 @@ __all__ = [
     "sum_pool",
     "warp",
     "warp_affine",
+    "warp_perspective",
 ]

@@ -19,7 +19,14 @@ from ._api.grad.pooling import (
     min_pool,
     sum_pool,
 )
-from ._api.grad.sampling import affine_grid, grid_sample, sample, warp, warp_affine
+from ._api.grad.sampling import (
+    affine_grid,
+    grid_sample,
+    sample,
+    warp,
+    warp_affine,
+    warp_perspective,
+)
 
 __all__ = [
     "adaptive_avg_pool",
@@ -37,4 +44,5 @@ __all__ = [
     "sum_pool",
     "warp",
     "warp_affine",
+    "warp_perspective",
 ]

@@ -1,110 +1,47 @@
-"""The native sampling functions against the NumPy reference, SciPy and their own rules."""
+"""The rules of the native sampling functions, and their agreement with SciPy and OpenCV."""
 
-import ml_dtypes
+import cv2
 import numpy as np
 import pytest
-import reference
+import sampling_reference as reference
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sampling_strategies import MODES, PADDINGS, assert_close, point_clouds, point_shapes
 from scipy import ndimage
-from strategies import channels_last, images, point_clouds, point_shapes, random_array
+from strategies import channels_last, in_order, random_array, seeds
 
 import fastpool as fp
 
-MODES = ["nearest", "linear", "cubic"]
-PADDINGS = ["constant", "border", "reflection", "wrap"]
 
-
-def assert_close(got, want, dtype):
-    assert (got.dtype, got.shape) == (dtype, want.shape)
-    if got.dtype.kind in "iu":
-        limits = np.iinfo(dtype)
-        want = np.clip(want, limits.min, limits.max)
-        assert_allclose(
-            got, want, rtol=0, atol=0.5 + limits.max * (1e-6 if limits.bits < 32 else 1e-14)
-        )
-    else:
-        tolerance = {2: 5e-2, 4: 2e-5, 8: 1e-12}[got.itemsize]
-        assert_allclose(got.astype("f8"), want, rtol=tolerance, atol=tolerance)
-
-
-@pytest.mark.parametrize(
-    ("rank", "mode", "padding", "dtype"),
-    [
-        (2, "linear", "zeros", "f4"),
-        (2, "linear", "border", "f8"),
-        (2, "linear", "reflection", "f4"),
-        (2, "nearest", "zeros", "f4"),
-        (3, "nearest", "reflection", "i2"),
-        (1, "nearest", "border", "f8"),
-        (2, "cubic", "reflection", "f4"),
-        (1, "cubic", "border", "f2"),
-        (3, "cubic", "zeros", "f8"),
-        (3, "linear", "zeros", "u1"),
-    ],
-)
-@given(data=st.data(), aligned=st.booleans())
-def test_grid_sample(rank, mode, padding, dtype, data, aligned):
-    x = data.draw(images(rank, dtype, special=mode != "cubic"))
-    reach = data.draw(st.sampled_from([0.7, 1.2, 5]))
-    grid = data.draw(point_clouds((len(x), *data.draw(point_shapes), rank), -reach, reach))
-    got = fp.grid_sample(
-        x, grid.astype("f4"), mode=mode, padding_mode=padding, align_corners=aligned
-    )
-    assert_close(got, reference.grid_sample(x, grid, mode, padding, aligned), x.dtype)
-
-
-@pytest.mark.parametrize(
-    ("rank", "mode", "padding", "dtype", "precision"),
-    [
-        (2, "linear", "constant", "f4", "f8"),
-        (2, "linear", "wrap", "u1", "f4"),
-        (1, "linear", "reflection", "i8", "f4"),
-        (3, "linear", "border", ml_dtypes.bfloat16, "f4"),
-        (2, "cubic", "constant", "i2", "f4"),
-        (1, "cubic", "wrap", "u8", "f8"),
-        (2, "nearest", "wrap", "f4", "f4"),
-        (1, "nearest", "constant", "i4", "f2"),
-    ],
-)
-@given(data=st.data())
-def test_sample(rank, mode, padding, dtype, precision, data):
-    x = data.draw(images(rank, dtype, special=mode != "cubic"))
-    points = data.draw(point_clouds((*data.draw(point_shapes), rank), -6, max(x.shape[2:]) + 5))
-    points = np.moveaxis(points.astype(precision), -1, 0)
-    got = fp.sample(x, points, mode=mode, padding_mode=padding, fill=7)
-    assert_close(got, reference.sample(x, points.astype("f8"), mode, padding, 7), x.dtype)
-
-
-@pytest.mark.parametrize(("rank", "mode"), [(2, "linear"), (1, "nearest")])
-@given(data=st.data(), per_item=st.booleans())
-def test_warp(rank, mode, data, per_item):
-    x = data.draw(images(rank, "f4", special=True))
-    flow = np.moveaxis(data.draw(point_clouds((len(x), *x.shape[2:], rank), -3, 3)), -1, 0)
+@given(data=st.data(), seed=seeds, order=st.permutations(range(4)), per_item=st.booleans())
+def test_any_memory_order_and_the_shortest_axes(data, seed, order, per_item):
+    shape = data.draw(st.tuples(*[st.integers(1, 3)] * 2, *[st.integers(1, 5)] * 2))
+    x = in_order(random_array(seed, shape, "f4", special=True), order)
+    flow = np.moveaxis(data.draw(point_clouds((len(x), *shape[2:], 2), -2, 2)), -1, 0)
     flow = flow if per_item else flow[:, :1].repeat(len(x), 1)
-    got = fp.warp(x, (flow[:, :, None] if per_item else flow[:, 0]).astype("f4"), mode=mode, fill=2)
-    own = np.indices(x.shape[2:])
+    got = fp.warp(x, (flow[:, :, None] if per_item else flow[:, 0]).astype("f4"), fill=2)
+    own = np.indices(shape[2:])
     want = [
-        reference.sample(item, own + flow[:, n], mode, "constant", 2) for n, item in enumerate(x)
+        reference.sample(x[n], own + flow[:, n], "linear", "constant", 2) for n in range(len(x))
     ]
     assert_close(got, np.stack(want), x.dtype)
 
 
-@pytest.mark.parametrize("rank", [2, 3])
-@given(data=st.data())
-def test_warp_affine(rank, data):
-    x = data.draw(images(rank, "f4"))
-    matrix = data.draw(point_clouds((rank, rank + 1), -1.5, 1.5))
-    size = data.draw(st.tuples(*[st.integers(1, 20)] * rank))
-    positions = np.tensordot(matrix, [*np.indices(size), np.ones(size)], 1)
-    got = fp.warp_affine(x, matrix, size, padding_mode="reflection")
-    assert_close(got, reference.sample(x, positions, "linear", "reflection"), x.dtype)
+@pytest.mark.parametrize("padding", PADDINGS)
+@given(data=st.data(), length=st.integers(1, 3))
+def test_an_axis_shorter_than_the_taps(padding, data, length):
+    x = random_array(0, (2, length), "f4")
+    points = data.draw(point_clouds((*data.draw(point_shapes), 1), -9, 9))[..., 0]
+    got = fp.sample(x, [points.astype("f4")], mode="cubic", padding_mode=padding, fill=7)
+    assert_close(got, reference.sample(x, [points], "cubic", padding, 7), x.dtype)
 
 
 @pytest.mark.parametrize(
     ("padding", "theirs"),
-    list(zip(PADDINGS, ["grid-constant", "nearest", "reflect", "grid-wrap"], strict=True)),
+    list(
+        zip(PADDINGS, ["grid-constant", "nearest", "reflect", "mirror", "grid-wrap"], strict=True)
+    ),
 )
 def test_agrees_with_scipy(padding, theirs):
     x = random_array(0, (9, 12, 7), "f8")
@@ -181,6 +118,7 @@ def test_wild_pixel_coordinates(mode, padding):
         "constant": [9] * 5,
         "border": [9, 5, 1, 5, 1],
         "reflection": [9, 9, 9, 4, 5],
+        "mirror": [9, 9, 9, 1, 1],
         "wrap": [9, 9, 9, 2, 5],
     }
     assert_array_equal(fp.sample(x, [at], mode=mode, padding_mode=padding, fill=9), want[padding])
@@ -212,23 +150,180 @@ def test_affine_grid(spatial, aligned):
     assert_close(fp.affine_grid(theta, (2, 3, *spatial), align_corners=aligned), want, theta.dtype)
 
 
+@pytest.mark.parametrize("padding", ["wrap", "reflection", "mirror"])
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_a_huge_displacement_does_not_swallow_the_pixels_own_position(mode, padding):
+    x = np.float32([1, 2, 3, 4, 5])
+    for periods in 2e7, -2e7, 40 * 2.0**70:
+        assert_array_equal(fp.warp(x, [np.float32(periods)], mode=mode, padding_mode=padding), x)
+
+
+def turn(degrees, shape, dtype="f8", scale=1):
+    """Give the matrix of a turn about the centre of a square, worked out in `dtype`."""
+    angle, centre = np.radians(np.array(degrees, dtype)), (np.array(shape, dtype) - 1) / 2
+    linear = scale * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    return np.c_[linear, centre - linear @ centre]
+
+
+@pytest.mark.parametrize(("dtype", "mode"), [("f4", "linear"), ("f8", "linear"), ("f4", "cubic")])
+@pytest.mark.parametrize("precision", ["f4", "f8"])
+def test_quarter_turns_are_exact(dtype, mode, precision):
+    x = random_array(0, (301, 301), dtype, special=True)
+    for quarters in range(-1, 5):
+        matrix, want = turn(90 * quarters, x.shape, precision), np.rot90(x, -quarters)
+        assert_array_equal(fp.warp_affine(x, matrix, mode=mode, fill=np.nan), want)
+        square = np.vstack([matrix, np.array([0, 0, 1], precision)])
+        assert_array_equal(fp.warp_perspective(x, square, mode=mode, fill=np.nan), want)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_zoom_that_ends_on_the_last_pixel_keeps_it(dtype):
+    x = np.ones((3, 50), dtype)
+    for width in range(51, 400, 7):
+        matrix = [[1, 0, 0], [0, 49 / (width - 1), 0]]
+        assert_allclose(fp.warp_affine(x, matrix, (3, width), fill=np.nan), 1, rtol=1e-6)
+
+
+def test_a_small_shift_is_not_taken_for_rounding():
+    got = fp.warp_affine(np.arange(4.0), np.float32([[1, 1e-7]]))
+    assert_allclose(got[:3] - np.arange(3), 1e-7, rtol=1e-6)
+
+
+def test_nearest_rounds_halves_up_except_on_a_grid():
+    x, options = np.arange(40), {"mode": "nearest", "padding_mode": "border"}
+    want = np.minimum(x + 1, 39)
+    assert_array_equal(fp.sample(x, [x + 0.5], **options), want)
+    assert_array_equal(fp.warp(x, [np.float32(0.5)], **options), want)
+    assert_array_equal(fp.warp(x, [np.float32(-0.5)], **options), x)
+    assert_array_equal(fp.warp(x, [np.nextafter(np.float32(0.5), 0)], **options), x)
+    assert_array_equal(fp.warp_affine(x, [[1, 0.5]], **options), want)
+    grid = np.float32([-0.75, -0.25, 0.25, 0.75]).reshape(1, 4, 1)
+    even = fp.grid_sample(x[None, None, :5], grid, mode="nearest", align_corners=True)
+    assert even.ravel().tolist() == [0, 2, 2, 4]
+
+
+def test_a_square_matrix_needs_axis_if_it_has_two_meanings():
+    x, matrix = (
+        random_array(0, (5, 6, 7), "f8"),
+        np.array([[0.8, -0.6, 0], [0.6, 0.8, 0], [0, 0, 1]]),
+    )
+    with pytest.raises(ValueError, match=r"axis=\(-2, -1\).*axis=\(-3, -2, -1\)"):
+        fp.warp_affine(x, matrix)
+    scipys = ndimage.affine_transform(x, matrix, order=1, mode="grid-constant")
+    assert_allclose(fp.warp_affine(x, matrix, axis=(-3, -2, -1)), scipys, atol=1e-12)
+    flat = fp.warp_affine(x, matrix[:2])
+    assert_array_equal(fp.warp_affine(x, matrix, axis=(-2, -1)), flat)
+    assert_array_equal(fp.warp_affine(x[0], matrix), flat[0])
+    assert_array_equal(fp.warp_affine(x, [matrix] * 5), flat)
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+def test_the_horizon_gets_the_fill(padding):
+    x, matrix = np.ones((4, 40), "f4"), [[1, 0, 0], [0, 1, 0], [0, 1, -20]]
+    got = fp.warp_perspective(x, matrix, padding_mode=padding, fill=7)
+    assert (got[:, 20] == 7).all()
+    assert_allclose(got[:, 21:], 1, rtol=1e-6)
+
+
+@given(seed=seeds, projective=st.booleans())
+def test_agrees_with_opencv(seed, projective):
+    rng = np.random.default_rng(seed)
+    x = cv2.GaussianBlur(rng.integers(0, 256, (60, 80, 3), "u1"), (0, 0), 2)
+    matrix = np.eye(3) + rng.uniform(-1, 1, (3, 3)) * [[0.4, 0.4, 9]] / [[1], [1], [300]]
+    matrix, flags = matrix[: 2 + projective], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    theirs, ours = (
+        (cv2.warpPerspective, fp.warp_perspective)
+        if projective
+        else (cv2.warpAffine, fp.warp_affine)
+    )
+    want = theirs(x, matrix, (70, 50), flags=flags, borderValue=(120, 130, 140))
+    got = ours(x, matrix, (70, 50), axis=(1, 0), fill=(120, 130, 140))
+    assert_allclose(got, want, atol=1, rtol=0)
+
+
 @pytest.mark.parametrize(
-    ("dtype", "channels", "mode"),
+    ("source", "result", "mode"),
     [
-        ("f4", 1, "linear"),
-        ("f8", 1, "cubic"),
-        ("u1", 3, "linear"),
-        ("u1", 4, "nearest"),
-        (">f2", 2, "linear"),
+        ("u1", "f4", "linear"),
+        ("u1", "f4", "nearest"),
+        ("f4", "u1", "linear"),
+        ("i8", "f8", "linear"),
     ],
 )
-@given(angle=st.floats(-0.15, 0.15), zoom=st.floats(-2.5, 2.5), width=st.integers(4, 150))
-def test_smooth_warps_read_patches(dtype, channels, mode, angle, zoom, width):
-    x = random_array(0, (12, width, channels), dtype, special=mode == "linear")
-    rows, columns = np.indices((9, 70))
-    points = (
-        np.rint(64 * np.array([rows + angle * columns, width / 2 + zoom * (columns - 35)])) / 64
+def test_dtype(source, result, mode):
+    x = (
+        np.random.default_rng(0)
+        .uniform(0 if source == "u1" else -99, 255, (9, 30, 3))
+        .astype(source)
     )
-    got = fp.sample(x, points.astype("f4"), axis=(0, 1), mode=mode, fill=5)
-    want = reference.sample(np.moveaxis(x, -1, 0), points, mode, "constant", 5)
-    assert_close(got, np.moveaxis(want, 0, -1), x.dtype.newbyteorder("="))
+    points, fill = np.random.default_rng(1).uniform(-2, 11, (2, 99)), np.nan if "f" in result else 9
+    got = fp.sample(x, points, axis=(0, 1), mode=mode, fill=fill, dtype=result)
+    want = reference.sample(np.moveaxis(x, -1, 0), points, mode, "constant", fill)
+    assert_close(got, want.T, result, scale=255)
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_holes_do_not_grow(mode):
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random((200, 200)) < 0.05, np.nan, 1).astype("f4")
+    got = fp.warp_affine(x, turn(30, x.shape), mode=mode, padding_mode="border", skipna=True)
+    assert 0.04 < np.isnan(got).mean() < 0.06
+    assert_allclose(got[~np.isnan(got)], 1, rtol=1e-5)
+
+
+def test_a_mask_in_another_order_and_out():
+    x = np.ma.MaskedArray(
+        np.int16([[1, 2, 3], [4, 5, 6]]), np.eye(3, 2, dtype=bool).T, fill_value=-9
+    )
+    out = np.ma.zeros((2, 3), "i2")
+    for got in fp.warp(x, (0, 0.75)), fp.warp(x, (0, 0.75), out=out):
+        assert got.tolist() == [[2, 3, 1], [None, 6, 2]]
+    assert got is out
+    assert fp.warp(x, (0, 0)).fill_value == -9
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda x: fp.warp(x[0, 0], np.ones((5, 7, 2))), r"moveaxis\(displacement, -1, 0\)"),
+        (lambda x: fp.warp(x, np.ones((5, 7, 2))), r"moveaxis\(displacement, -1, 0\)"),
+        (lambda x: fp.warp(x, np.ones((4, 2, 5, 7))), r"moveaxis\(displacement, 1, 0\)"),
+        (lambda x: fp.warp(x[:2], np.ones((2, 2, 5, 7))), r"moveaxis\(displacement, 1, 0\)"),
+        (lambda x: fp.sample(x, np.ones((10**6, 2))), "last axis to the front"),
+        (lambda x: fp.warp_affine(x[0, 0], np.ones((3, 3))), "warp_perspective"),
+        (lambda x: fp.warp_perspective(x, np.ones((2, 3))), "warp_affine"),
+        (lambda x: fp.warp_affine(x, np.ones((3, 2, 3))), "leading axes"),
+        (lambda x: fp.warp_affine(x[0, 0], np.ones((5, 2, 3))), "leading axes"),
+        (lambda x: fp.warp(x, (0, 0), fill=[1, 2]), "fill has shape"),
+        (lambda x: fp.warp(x, (0, 0), padding_mode=["wrap"]), "1 entries"),
+        (lambda x: fp.warp(x, (0, 0), skipna=True, dtype="u1"), "Pass nodata"),
+        (lambda x: fp.warp(x, (0, 0), nodata=-9999, dtype="u1"), "nodata=-9999"),
+        (lambda x: fp.warp(x.astype("i2"), (0, 0), nodata=0.5), "nodata=0.5"),
+    ],
+)
+def test_errors_help_with_the_usual_slips(call, words):
+    with pytest.raises(ValueError, match=words):
+        call(np.ones((4, 3, 5, 7), "f4"))
+
+
+def test_gradient_of_one_point_in_many_planes():
+    of_x = fp.grad.sample(np.ones((5, 1)), np.ones((5, 3)), [[0.25]], wrt="x")
+    assert of_x.tolist() == [[0.75, 0.25, 0]] * 5
+
+
+@pytest.mark.parametrize("projective", [False, True])
+@pytest.mark.parametrize("items", [(), (1,), (2,)])
+def test_gradient_of_a_matrix(projective, items):
+    rng, name = np.random.default_rng(0), "warp_perspective" if projective else "warp_affine"
+    x, upstream = rng.random((2, 3, 9, 8)), rng.random((2, 3, 6, 7))
+    matrix = (np.eye(3) + rng.uniform(-0.05, 0.05, (*items, 3, 3)))[..., : 2 + projective, :]
+    options = {"axis": (3, 2), "mode": "cubic", "fill": [1, 2, 3]}
+    of_x, of_matrix = getattr(fp.grad, name)(upstream, x, matrix, (7, 6), **options)
+
+    def loss(x, matrix):
+        return (getattr(fp, name)(x, matrix, (7, 6), **options) * upstream).sum()
+
+    way, nudge = rng.random(x.shape), 1e-7 * rng.random(matrix.shape)
+    assert_allclose(loss(x + way, matrix) - loss(x, matrix), (of_x * way).sum())
+    rise = loss(x, matrix + nudge) - loss(x, matrix - nudge)
+    assert_allclose(rise, 2 * (of_matrix * nudge).sum(), rtol=1e-5)

@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._kernels.simd import is_float
-from .._plan.cache import memoised
 from .._spec.arguments import (
     Array,
     Shape,
     as_array,
     as_flag,
-    check_dtype,
     errors_of,
     is_sequence,
     per_axis,
 )
+from .._spec.dtypes import check_dtype, is_float
+from .._spec.sampling_sources import grid_span
 
 
 def affine_grid(theta: ArrayLike, size: Sequence[int], *, align_corners: bool = False) -> Array:
@@ -57,7 +56,6 @@ def check_affine_grid(
     return theta, shape, dtype if is_float(dtype) else np.dtype(np.float64)
 
 
-@memoised
 def _grid_shape(theta: Shape, size: Any, size_name: str) -> Shape:
     if not is_sequence(size) or len(size) < 3:
         raise ValueError(f"{size_name} must be (N, C, *spatial), not {size!r}.")
@@ -70,7 +68,7 @@ def _grid_shape(theta: Shape, size: Any, size_name: str) -> Shape:
 
 def base_coordinates(length: int, align_corners: Any) -> Array:
     """Give the normalised coordinate of each pixel of an axis."""
-    span = length - as_flag("align_corners", align_corners)
+    span = grid_span(length, as_flag("align_corners", align_corners))
     return np.arange(1.0 - length, length, 2) / max(span, 1)
 
 

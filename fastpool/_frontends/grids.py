@@ -4,27 +4,29 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._api.affine_grid import make_affine_grid
-from .._api.sampling import describe_grid
-from .._plan.description import Sampling
 from .._spec.arguments import Array, Shape, choose, is_sequence, per_axis
+from .._spec.sampling import Sampling
+from .._spec.sampling_arguments import describe_grid
 
 BASIC_MODES = "bilinear", "linear", "nearest"
 
 
 def describe_images(
-    name: str, modes: Mapping[int, Sequence[str]], shape: Shape, grid: Shape, *attributes: Any
+    name: str, modes: Mapping[int, Sequence[str]], ndim: int, grid_ndim: int, *attributes: Any
 ) -> Sampling:
     """Describe a sampling of the input `name` at a grid of its rank. `modes` are by rank."""
-    if len(shape) - 2 not in modes:
-        raise ValueError(f"{name} has shape {shape}, but must be (N, C, H, W) or (N, C, D, H, W).")
-    choose("mode", attributes[0], dict.fromkeys(modes[len(shape) - 2]))
-    check_grid_rank(name, shape, grid)
-    return describe_grid(shape, grid, *attributes, names=(name, "grid"))
+    if ndim - 2 not in modes:
+        raise ValueError(f"{name} has {ndim} axes, but must be (N, C, H, W) or (N, C, D, H, W).")
+    choose("mode", attributes[0], dict.fromkeys(modes[ndim - 2]))
+    check_grid_rank(name, ndim, grid_ndim)
+    return describe_grid(ndim, grid_ndim, *attributes, names=(name, "grid"))
 
 
-def check_grid_rank(name: str, shape: Shape, grid: Shape) -> None:
-    if len(grid) != len(shape):
-        raise ValueError(f"grid (shape {grid}) must have as many axes as {name} (shape {shape}).")
+def check_grid_rank(name: str, ndim: int, grid_ndim: int) -> None:
+    if grid_ndim != ndim:
+        raise ValueError(
+            f"grid has {grid_ndim} axes, but must have as many as {name}, which has {ndim}."
+        )
 
 
 def image_grid(theta: Any, size: Any, align_corners: Any, name: str, least: int = 0) -> Array:

@@ -1,80 +1,59 @@
 """The gradients of sampling."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._kernels.simd import is_float
-from ..._old_dispatch import Sampler
-from ..._plan.description import Sampling
-from ..._runtime.layout import dense
-from ..._spec.arguments import (
-    Array,
-    PerAxis,
-    Shape,
-    as_array,
-    as_flag,
-    check_dtype,
-    choose,
-    errors_of,
-)
+from ... import _dispatch as dispatch
+from ..._containers.sampler import Sampler
+from ..._sampling.backward import SamplingGradientPlan
+from ..._sampling.chain_rule import moments
+from ..._sampling.plan import Kinds
+from ..._spec.arguments import Array, PerAxis, as_array, as_flag, choose, errors_of
+from ..._spec.sampling import float_for
+from ..._spec.sampling_arguments import as_coordinates, as_displacement
+from ..._spec.sampling_matrices import as_affine, as_projective
 from .. import sampling as forward
 from ..affine_grid import base_coordinates, check_affine_grid
-from .checks import as_floats, as_upstream, working_dtype
+from .checks import as_floats, as_upstream, check_floats
+
+
+def _plan(sampler: Sampler, kinds: Kinds, wrt: Any, *attributes: Any) -> SamplingGradientPlan:
+    choices = {None: (True, True), "x": (True, False), sampler.input_names[1]: (False, True)}
+    wanted = choose("wrt", wrt, choices)
+    check_floats("x", kinds[1][1])
+    check_floats("grad_output", kinds[0][1])
+    return SamplingGradientPlan(sampler.describe(kinds[1:], *attributes), kinds, *wanted)
+
+
+_GRID, _POINTS, _WARP, _AFFINE, _PERSPECTIVE = (
+    dispatch.Function(f"grad.{each.name}", functools.partial(_plan, each))
+    for each in (forward.GRID, forward.POINTS, forward.WARP, forward.AFFINE, forward.PERSPECTIVE)
+)
 
 
 def _pull_back(
-    sampler: Sampler,
+    function: dispatch.Function,
     grad_output: Any,
-    x: Any,
+    x: Array,
     coordinates: Sequence[Array],
     attributes: tuple[Any, ...],
     wrt: Any,
-    collect: Callable[[Array, Sampling], Any],
-    matrix: Array | None = None,
+    collect: Callable[[tuple[Array, ...]], Any] = lambda each: each[0],
 ) -> Any:
-    """`collect` turns the gradient at each point into that of the caller's own argument."""
-    name = sampler.input_names[1]
-    wants_x, wants_points = choose(
-        "wrt", wrt, {None: (True, True), "x": (True, False), name: (False, True)}
-    )
-    x = as_floats("x", x)
-    dtype = check_dtype("x", x.dtype)
-    x = x.astype(working_dtype(dtype), copy=False)
-    plan = sampler.plan(x, coordinates, attributes)
-    upstream = dense(as_upstream(grad_output, plan.shape), plan.order, x.dtype)
-    gradients = []
-    if wants_x:
-        gradients.append(
-            plan.image_gradient(upstream, coordinates, matrix).astype(dtype, copy=False)
-        )
-    if wants_points:
-        gradients.append(
-            collect(plan.coordinate_gradient(upstream, x, coordinates, matrix), plan.sampling)
-        )
-    return tuple(gradients) if wrt is None else gradients[0]
+    """`collect` turns the gradients of the arrays of coordinates into that of the argument."""
+    arrays = as_array("grad_output", grad_output), x, *coordinates
+    of_x, of_coordinates = dispatch.run(function, arrays, (wrt, *attributes))
+    if wrt == "x":
+        return of_x
+    return (of_x, collect(of_coordinates)) if wrt is None else collect(of_coordinates)
 
 
-def _sum_to(gradient: Array, span: Shape, like: Array) -> Array:
-    """Undo the broadcasting of an array whose axes lay along `span`."""
-    own = {axis for axis, length in zip(span, like.shape, strict=True) if length != 1}
-    summed = tuple(
-        axis for axis, length in enumerate(gradient.shape) if length != 1 and axis not in own
-    )
-    dtype = check_dtype("coordinates", like.dtype) if is_float(like.dtype) else gradient.dtype
-    gradient = gradient.sum(summed, np.float64) if summed else gradient
-    return np.asarray(gradient.reshape(like.shape), dtype, order="C")
-
-
-def _moments(gradient: Array, bases: dict[int, Array], kept: Shape = ()) -> Array:
-    """Sum a gradient times each axis's coordinates, then alone: an affine matrix's columns."""
-    last, columns = gradient.ndim - 1, []
-    for axis, base in bases.items():
-        line = np.einsum(gradient, range(last + 1), [*kept, last, axis], dtype=np.float64)
-        columns.append(line @ base)
-    return np.stack([*columns, line.sum(-1)], -1)
+def _as_given(given: Any) -> Callable[[tuple[Array, ...]], Any]:
+    return tuple if isinstance(given, list | tuple) else np.stack
 
 
 def grid_sample(
@@ -94,26 +73,9 @@ def grid_sample(
     slope is the one to its right, and nearest has none.
     """
     with errors_of("grad.grid_sample"):
-        points = as_array("grid", grid)
-
-        def collect(gradient: Array, sampling: Sampling) -> Array:
-            return _sum_to(gradient, (*sampling.spans[0], gradient.ndim - 1), points)
-
         attributes = mode, padding_mode, align_corners, channel_axis
-        return _pull_back(forward.GRID, grad_output, x, [points], attributes, wrt, collect)
-
-
-def _at_arrays(
-    sampler: Sampler, grad_output: Any, x: Any, given: Any, attributes: tuple[Any, ...], wrt: Any
-) -> Any:
-    with errors_of(f"grad.{sampler.name}"):
-        arrays = forward.as_coordinates(sampler.input_names[1], given)
-
-        def collect(gradient: Array, sampling: Sampling) -> Any:
-            each = tuple(map(_sum_to, np.moveaxis(gradient, -1, 0), sampling.spans, arrays))
-            return each if isinstance(given, list | tuple) else np.stack(each)
-
-        return _pull_back(sampler, grad_output, x, arrays, attributes, wrt, collect)
+        x, grid = as_array("x", x), as_array("grid", grid)
+        return _pull_back(_GRID, grad_output, x, (grid,), attributes, wrt)
 
 
 def sample(
@@ -123,8 +85,8 @@ def sample(
     *,
     axis: PerAxis | None = None,
     mode: str = "linear",
-    padding_mode: str = "constant",
-    fill: float = 0,
+    padding_mode: str | Sequence[str] = "constant",
+    fill: ArrayLike = 0,
     wrt: str | None = None,
 ) -> Any:
     """Give the gradients ``(grad_x, grad_coordinates)`` of `fastpool.sample`.
@@ -135,9 +97,10 @@ def sample(
     >>> sample([1.0], [0.0, 4.0, 6.0], [[0.25]])
     (array([0.75, 0.25, 0.  ]), (array([4.]),))
     """
-    return _at_arrays(
-        forward.POINTS, grad_output, x, coordinates, (axis, mode, padding_mode, fill), wrt
-    )
+    options = axis, mode, padding_mode, fill
+    with errors_of("grad.sample"):
+        x, arrays = as_array("x", x), as_coordinates("coordinates", coordinates)
+        return _pull_back(_POINTS, grad_output, x, arrays, (options,), wrt, _as_given(coordinates))
 
 
 def warp(
@@ -147,14 +110,16 @@ def warp(
     *,
     axis: PerAxis | None = None,
     mode: str = "linear",
-    padding_mode: str = "constant",
-    fill: float = 0,
+    padding_mode: str | Sequence[str] = "constant",
+    fill: ArrayLike = 0,
     wrt: str | None = None,
 ) -> Any:
     """Give the gradients ``(grad_x, grad_displacement)`` of `fastpool.warp`, as `sample` does."""
-    return _at_arrays(
-        forward.WARP, grad_output, x, displacement, (axis, mode, padding_mode, fill), wrt
-    )
+    options = axis, mode, padding_mode, fill
+    with errors_of("grad.warp"):
+        x = as_array("x", x)
+        arrays = as_displacement(displacement, x.shape, axis)
+        return _pull_back(_WARP, grad_output, x, arrays, (options,), wrt, _as_given(displacement))
 
 
 def warp_affine(
@@ -165,26 +130,50 @@ def warp_affine(
     *,
     axis: PerAxis | None = None,
     mode: str = "linear",
-    padding_mode: str = "constant",
-    fill: float = 0,
+    padding_mode: str | Sequence[str] = "constant",
+    fill: ArrayLike = 0,
     wrt: str | None = None,
 ) -> Any:
     """Give the gradients ``(grad_x, grad_matrix)`` of `fastpool.warp_affine`.
 
     The second is float64. ``wrt="x"`` or ``wrt="matrix"`` computes and returns that one alone.
     """
+    options = axis, mode, padding_mode, fill
     with errors_of("grad.warp_affine"):
-        rows = forward.as_matrix(matrix)
+        x, given = as_array("x", x), as_array("matrix", matrix)
+        rows = as_affine(given, x.shape, axis)
 
-        def collect(gradient: Array, sampling: Sampling) -> Array:
-            found = np.zeros(np.shape(matrix))  # a homogeneous last row is constant
-            found[: len(rows)] = _moments(
-                gradient, {a: np.arange(sampling.shape[a]) for a in sampling.axes}
-            )
+        def collect(gradients: tuple[Array, ...]) -> Array:
+            found = np.zeros(given.shape)  # a homogeneous last row is constant
+            found[..., : rows.shape[-2], :] = gradients[0][..., : given.shape[-1]]
             return found
 
-        attributes = len(rows), output_size, axis, mode, padding_mode, fill
-        return _pull_back(forward.AFFINE, grad_output, x, (), attributes, wrt, collect, rows)
+        attributes = rows.shape[-2:], output_size, options
+        return _pull_back(_AFFINE, grad_output, x, (rows,), attributes, wrt, collect)
+
+
+def warp_perspective(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    matrix: ArrayLike,
+    output_size: PerAxis | None = None,
+    *,
+    axis: PerAxis | None = None,
+    mode: str = "linear",
+    padding_mode: str | Sequence[str] = "constant",
+    fill: ArrayLike = 0,
+    wrt: str | None = None,
+) -> Any:
+    """Give the gradients ``(grad_x, grad_matrix)`` of `fastpool.warp_perspective`.
+
+    The second is float64. ``wrt="x"`` or ``wrt="matrix"`` computes and returns that one alone.
+    """
+    options = axis, mode, padding_mode, fill
+    with errors_of("grad.warp_perspective"):
+        x = as_array("x", x)
+        rows = as_projective(matrix, x.shape)
+        attributes = rows.shape[-2:], output_size, options
+        return _pull_back(_PERSPECTIVE, grad_output, x, (rows,), attributes, wrt)
 
 
 def affine_grid(
@@ -195,6 +184,5 @@ def affine_grid(
         _, shape, dtype = check_affine_grid(as_floats("theta", theta), size)
         upstream, aligned = as_upstream(grad_output, shape), as_flag("align_corners", align_corners)
     bases = {axis: base_coordinates(shape[axis], aligned) for axis in range(shape[-1], 0, -1)}
-    return _moments(
-        upstream.astype(working_dtype(upstream.dtype), copy=False), bases, kept=(0,)
-    ).astype(dtype)
+    upstream = upstream.astype(float_for(upstream.dtype), copy=False)
+    return moments(upstream, bases, kept=(0,)).astype(dtype)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..._api.sampling import describe_grid
-from ..._old_dispatch import Sampler
-from ..._plan.description import Sampling
+from ..._containers.sampler import Sampler
 from ..._spec.arguments import Shape, as_flag, errors_of
+from ..._spec.sampling import Sampling
+from ..._spec.sampling_arguments import describe_grid
 from ..._spec.shapes import Unknown, common, may_equal
 from ..grids import check_grid_rank, image_grid
 from .operator import Node, Operator, Results
@@ -19,11 +19,11 @@ class GridSample(Operator):
         super().__init__(name, **defaults)
         self.sampler = Sampler(name, self.describe, ("X", "grid"))
 
-    def describe(self, shape: Shape, grid: Shape, *node: Any) -> Sampling:
+    def describe(self, ndim: int, grid_ndim: int, *node: Any) -> Sampling:
         given = self.complete(*node)
-        check_grid_rank("X", shape, grid)
+        check_grid_rank("X", ndim, grid_ndim)
         return describe_grid(
-            shape, grid, **given, names=("X", "grid"), rounds_first=True, truncate=True
+            ndim, grid_ndim, **given, names=("X", "grid"), rounds_first=True, truncate=True
         )
 
     def run(self, inputs: Sequence[Any], node: Node) -> Results:
@@ -34,7 +34,7 @@ class GridSample(Operator):
         if shape and len(grid) > 1:  # an unknown length is taken to be the one that fits
             shape = common(shape[0], grid[0]), *shape[1:]
             grid = common(grid[0], shape[0]), *grid[1:-1], common(grid[-1], len(shape) - 2)
-        return self.describe(shape, grid, *node).shape
+        return self.describe(len(shape), len(grid), *node).result_shape(shape, grid)
 
 
 class AffineGrid(Operator):

@@ -2,7 +2,7 @@
 
 import functools
 
-from ..._old_dispatch import Sampler
+from ..._containers.sampler import Sampler
 from ..grids import BASIC_MODES, describe_images
 
 _MODES = {2: BASIC_MODES, 3: BASIC_MODES}

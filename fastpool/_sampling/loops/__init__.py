@@ -1,0 +1,1 @@
+"""The sampling loops. Each module has a planner and its kernel."""

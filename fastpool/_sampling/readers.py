@@ -1,0 +1,170 @@
+"""Readers: for each source of coordinates, the code that gives a vector of them."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _simd as simd
+from .._simd import Pointer, Vector, where
+from .._spec.dtypes import FLOAT32, FLOAT64, INT32
+from .locate import Axis, Coordinates, Locator, Position, fold
+from .strided import load_scattered, load_strided
+
+_AHEAD = 256  # points by which to prefetch
+
+# Adding this to a float64 leaves its fraction in the lower 32 bits, and its whole part above them.
+_SPLITTER = 1.5 * 2.0**20
+LONGEST_SPLIT = 2**18  # the longest axis on which that is right
+_FRACTION_BITS = 23  # kept of a position that a matrix gives, if the weights are float32
+
+
+class Row(NamedTuple):
+    """A row of points. Lists are in the caller's order of arrays and of coordinates."""
+
+    addresses: list[Vector]  # in each array of coordinates, of the first point
+    steps: list[Vector]  # in bytes, from one point to the next
+    component_step: Vector  # in bytes, between one point's coordinates in a grid
+    point: list[Vector]  # the first one's index, along each sampled axis of the result
+    counted: Vector  # the entry of `point` that grows along the row
+
+
+Read = Callable[[Vector, Vector], Coordinates]  # takes a point's number, and how many are left
+
+
+@dataclass(frozen=True)
+class Reader(ABC):
+    numbers: tuple[int, ...]  # for each of the locator's axes, that of the caller's coordinate
+    dtypes: tuple[np.dtype, ...]  # of the arrays of coordinates
+
+    @abstractmethod
+    def open(self, locator: Locator, axes: Sequence[Axis], row: Row) -> Read:
+        """Do what a whole row needs done once."""
+
+
+@dataclass(frozen=True)
+class GridReader(Reader):
+    def open(self, locator: Locator, axes: Sequence[Axis], row: Row) -> Read:
+        (dtype,), (step,), rank, lanes = self.dtypes, row.steps, locator.rank, locator.lanes
+        dense = step.equals(rank * dtype.itemsize) & row.component_step.equals(dtype.itemsize)
+
+        def read(at: Vector, count: Vector) -> Coordinates:
+            address = row.addresses[0] + at * step
+
+            def together() -> list[Vector]:
+                grid = Pointer(address, dtype)
+                grid.prefetch(_AHEAD * rank, lanes * rank)
+                return simd.deinterleave(grid.load(0, rank * lanes), rank)
+
+            def apart() -> list[Vector]:
+                starts = [address + number * row.component_step for number in range(rank)]
+                return [load_scattered(start, dtype, step, lanes, count) for start in starts]
+
+            backward = simd.branch(dense & (count >= lanes), together, apart)
+            values = [backward[-1 - number].astype(locator.position) for number in self.numbers]
+            return Coordinates(lambda: values)
+
+        return read
+
+
+@dataclass(frozen=True)
+class PointsReader(Reader):
+    def open(self, locator: Locator, axes: Sequence[Axis], row: Row) -> Read:
+        def read(at: Vector, count: Vector) -> Coordinates:
+            values = []
+            for number in self.numbers:
+                dtype, step = self.dtypes[number], row.steps[number]
+                address = row.addresses[number] + at * step
+                Pointer(address, dtype).prefetch(_AHEAD)
+                given = load_strided(address, dtype, step, locator.lanes, count)
+                values.append(given.astype(locator.position))
+            return Coordinates(lambda: values)
+
+        return read
+
+
+@dataclass(frozen=True)
+class DisplacementReader(PointsReader):
+    def open(self, locator: Locator, axes: Sequence[Axis], row: Row) -> Read:
+        given = super().open(locator, axes, row)
+
+        def read(at: Vector, count: Vector) -> Coordinates:
+            along = simd.arange(locator.lanes, locator.position) + at
+            bases = [
+                simd.math("fmuladd", along, row.counted.equals(number), row.point[number])
+                for number in self.numbers
+            ]
+            return given(at, count)._replace(bases=bases)
+
+        return read
+
+
+@dataclass(frozen=True)
+class MatrixReader(Reader):
+    """Works in float64. A position that misses a whole pixel only by rounding is that pixel."""
+
+    projective: bool
+    splits: bool  # the weights are float32, and no axis is longer than `LONGEST_SPLIT`
+
+    def open(self, locator: Locator, axes: Sequence[Axis], row: Row) -> Read:
+        rank, matrix = locator.rank, Pointer(row.addresses[0], FLOAT64)
+        lines = []  # for each row of the matrix: its value at index 0 of the row, and its slope
+        for number in (*self.numbers, *[rank] * self.projective):
+            entries = matrix.moved(number * (rank + 1))
+            terms = [
+                entries.load(column) * where(row.counted.equals(column), 0, row.point[column])
+                for column in range(rank)
+            ]
+            lines.append((fold([*terms, entries.load(rank)]), entries.load(row.counted)))
+        first = fold([where(row.counted.equals(n), index, 0) for n, index in enumerate(row.point)])
+
+        def positions(at: Vector, lanes: Sequence[int]) -> list[Vector]:
+            index = simd.constant(lanes, FLOAT64) + (first + at)
+            values = [simd.math("fmuladd", index, slope, start) for start, slope in lines]
+            if not self.projective:
+                return values
+            *values, divisor = values
+            factor = 1 / divisor
+            # On the horizon this adds NaN, which gets the fill under any border.
+            return [simd.math("fmuladd", value, factor, factor - factor) for value in values]
+
+        def read(at: Vector, count: Vector) -> Coordinates:
+            def values() -> list[Vector]:
+                return [_snap(x, locator, axes) for x in positions(at, range(locator.lanes))]
+
+            if not self.splits:
+                return Coordinates(values)
+            order = _splitting_order(locator.lanes)
+            return Coordinates(
+                values, (), [_split(x, locator, order) for x in positions(at, order)]
+            )
+
+        return read
+
+
+def _snap(x: Vector, locator: Locator, axes: Sequence[Axis]) -> Vector:
+    if locator.weight == FLOAT32:
+        rounder = 1.5 * 2.0 ** (52 - _FRACTION_BITS)
+        return x + rounder - rounder
+    # The error of a turn's offset grows with the distance to its centre.
+    tolerance = fold([axis.length for axis in axes]).astype(FLOAT64) * 2.0**-48
+    whole = simd.math("rint", x)
+    return where(abs(x - whole) <= tolerance, whole, x)
+
+
+def _splitting_order(lanes: int) -> list[int]:
+    """Order float64 lanes so that taking their halves apart moves nothing between blocks."""
+    half = simd.shuffle_lanes(INT32) // 2
+    return np.arange(lanes).reshape(-1, 2, half).swapaxes(0, 1).ravel().tolist()
+
+
+def _split(x: Vector, locator: Locator, order: Sequence[int]) -> Position:
+    """Round a position as `_snap` does, and split it. One that is far outside stays outside."""
+    rounding = math.ldexp(0.5, -_FRACTION_BITS) + 0.5 * (locator.mode == "nearest")
+    halves, lanes = (x + (_SPLITTER + rounding)).view(FLOAT32), 2 * np.argsort(order)
+    low, high = (simd.shuffle(halves, (lanes + half).tolist()).view("u4") for half in (0, 1))
+    fraction = (low >> 32 - _FRACTION_BITS).view(INT32).astype(FLOAT32) * 2.0**-_FRACTION_BITS
+    return Position(high.view(INT32) - int(np.float64(_SPLITTER).view("i8") >> 32), fraction)

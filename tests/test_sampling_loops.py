@@ -1,0 +1,219 @@
+"""Every sampling loop against the NumPy reference, between guard pages, on each target.
+
+The memory layout alone picks a loop, and each test checks that it got the one that it is for.
+"""
+
+import contextlib
+from unittest import mock
+
+import harness
+import ml_dtypes
+import numpy as np
+import pytest
+import sampling_reference as reference
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sampling_strategies import assert_close, every_kind_of_point, images, laid_out, point_clouds
+from strategies import random_array, seeds
+
+import fastpool as fp
+from fastpool import _dispatch
+from fastpool._sampling.loops import by_channels, by_points, coordinate_gradient, image_gradient
+
+few = settings(max_examples=settings().max_examples // 3)
+
+
+@contextlib.contextmanager
+def reaching(*loops):
+    with contextlib.ExitStack() as stack:
+        spies = [stack.enter_context(mock.patch.object(m, "plan", wraps=m.plan)) for m in loops]
+        _dispatch.cache.clear()
+        yield
+    assert all(spy.called for spy in spies)
+
+
+def forward_loop(layout):
+    return by_channels if layout.endswith("channels") else by_points
+
+
+def fills(x):
+    return np.arange(x.shape[1]) % 7 + 1
+
+
+@pytest.mark.parametrize(
+    ("layout", "rank", "mode", "padding", "dtype"),
+    [
+        ("planes", 2, "linear", "constant", "f4"),
+        ("planes", 2, "linear", ("mirror", "wrap"), "u1"),
+        ("planes", 1, "cubic", "wrap", "u8"),
+        ("planes", 3, "linear", "border", ml_dtypes.bfloat16),
+        ("planes", 2, "nearest", "constant", ">f8"),
+        ("strided planes", 2, "linear", "reflection", "f8"),
+        ("2 together", 2, "linear", "border", "u1"),
+        ("2 together", 1, "cubic", "constant", ">f2"),
+        ("3 together", 2, "linear", "constant", "u1"),
+        ("3 together", 2, "linear", ("wrap", "constant"), "f4"),
+        ("3 together", 2, "nearest", "mirror", "u1"),
+        ("3 reversed", 2, "linear", "constant", "u1"),
+        ("4 together", 2, "linear", "constant", "u1"),
+        ("channels", 2, "linear", "constant", "f4"),
+        ("channels", 2, "linear", "wrap", "u1"),
+        ("channels", 2, "cubic", "mirror", "i2"),
+        ("channels", 3, "nearest", "constant", "u1"),
+        ("strided channels", 1, "linear", "constant", "i8"),
+    ],
+)
+@few
+@given(data=st.data(), seed=seeds)
+def test_points(target, guarded, layout, rank, mode, padding, dtype, data, seed):
+    x = data.draw(images(rank, dtype, layout, special=mode != "cubic"))
+    points = every_kind_of_point(seed, x.shape[2:], data.draw(st.integers(150, 250)))
+    with reaching(forward_loop(layout)):
+        got = fp.sample(x, points.astype("f4"), mode=mode, padding_mode=padding, fill=fills(x))
+    assert_close(got, reference.sample(x, points, mode, padding, fills(x)), dtype)
+
+
+@pytest.mark.parametrize(
+    ("layout", "rank", "mode", "padding", "dtype"),
+    [
+        ("planes", 2, "linear", "zeros", "f4"),
+        ("planes", 3, "nearest", "reflection", "i2"),
+        ("batch last", 2, "linear", "border", "f8"),
+        ("3 together", 2, "linear", "zeros", "u1"),
+        ("planes", 1, "cubic", "reflection", "f4"),
+        ("channels", 2, "linear", "reflection", "f4"),
+    ],
+)
+@few
+@given(data=st.data(), aligned=st.booleans(), width=st.integers(1, 70), strided=st.booleans())
+def test_grids(target, guarded, layout, rank, mode, padding, dtype, data, aligned, width, strided):
+    x = data.draw(images(rank, dtype, layout, special=mode != "cubic"))
+    reach = data.draw(st.sampled_from([0.7, 1.2, 5]))
+    grid = data.draw(point_clouds((len(x), 3, width, rank), -reach, reach))
+    stored = grid.astype("f4", order="F" if strided else "C")
+    with reaching(forward_loop(layout)):
+        got = fp.grid_sample(x, stored, mode=mode, padding_mode=padding, align_corners=aligned)
+    assert_close(got, reference.grid_sample(x, grid, mode, padding, aligned), dtype)
+
+
+@pytest.mark.parametrize(
+    ("layout", "mode", "padding", "dtype", "projective"),
+    [
+        ("planes", "linear", "constant", "f4", False),
+        ("3 together", "linear", "border", "u1", True),
+        ("planes", "nearest", "wrap", "f4", False),
+        ("channels", "linear", "reflection", "f8", True),
+    ],
+)
+@few
+@given(data=st.data(), seed=seeds)
+def test_matrices_over_several_tiles(
+    target, guarded, layout, mode, padding, dtype, projective, data, seed
+):
+    x, size = data.draw(images(2, dtype, layout)), (35, 131)
+    rng = np.random.default_rng(seed)
+    matrices = rng.uniform(-1, 1, (len(x), 3, 3)) * [[0.4, 0.2, 9], [0.4, 0.2, 9], [5e-3, 3e-3, 0]]
+    matrices = (matrices + np.diag([0, 0, 1]))[:, : 2 + projective]
+    warp = fp.warp_perspective if projective else fp.warp_affine
+    with reaching(forward_loop(layout)):
+        got = warp(x, matrices, size, mode=mode, padding_mode=padding, fill=3)
+    pairs = zip(x, matrices, strict=True)
+    want = [
+        reference.sample(item, reference.mapped(m, size), mode, padding, 3) for item, m in pairs
+    ]
+    assert_close(got, np.stack(want), dtype)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_displacements_over_several_tiles(target, guarded, order):
+    x = random_array(0, (2, 3, 37, 150), "f4", special=True)
+    flow = np.random.default_rng(0).integers(-40, 40, (2, 2, 1, 37, 150)) / 16
+    got = fp.warp(x, [each.astype("f4", order=order) for each in flow], fill=2)
+    positions = np.indices((37, 150))[:, None] + flow[:, :, 0]
+    want = [reference.sample(x[n], positions[:, n], "linear", "constant", 2) for n in range(2)]
+    assert_close(got, np.stack(want), "f4")
+
+
+@pytest.mark.parametrize(
+    ("layout", "mode", "padding", "dtype", "kind"),
+    [
+        ("planes", "linear", "constant", "f4", "nan"),
+        ("planes", "cubic", "border", "f4", "mask"),
+        ("3 together", "linear", "wrap", "u1", "mask"),
+        ("2 together", "nearest", "constant", "i2", "nodata"),
+        ("channels", "linear", "constant", "i8", "nodata"),
+        ("strided channels", "linear", "constant", "f8", "mask"),
+    ],
+)
+@few
+@given(data=st.data(), seed=seeds)
+def test_holes(target, guarded, layout, mode, padding, dtype, kind, data, seed):
+    x = data.draw(images(2, dtype, layout))
+    holes = laid_out(np.random.default_rng(seed).random(x.shape) < 0.15, layout)
+    points, marker = every_kind_of_point(seed, x.shape[2:]), -9999 if kind == "nodata" else np.nan
+    fill = np.where(np.arange(x.shape[1]) % 2 | (kind == "mask"), 3, marker)
+    want = reference.sample_around_holes(x, holes, points, mode, padding, fill, fill != 3)
+    options = {"nan": {"skipna": True}, "nodata": {"nodata": marker}}.get(kind, {})
+    if options or x.dtype.kind == "f":
+        x[holes] = marker
+    x = x if options else np.ma.MaskedArray(x, holes)
+    with reaching(forward_loop(layout)):
+        got = fp.sample(
+            x, points.astype("f4"), mode=mode, padding_mode=padding, fill=fill, **options
+        )
+    missing = np.isnan(want)
+    assert_array_equal(np.isnan(got) | (got == marker) if options else got.mask, missing)
+    assert_close(np.asarray(got)[~missing], want[~missing], dtype)
+
+
+@pytest.mark.parametrize(
+    ("layout", "rank", "mode", "padding", "dtype"),
+    [
+        ("planes", 2, "linear", "constant", "f4"),
+        ("strided planes", 1, "cubic", "wrap", "f8"),
+        ("3 together", 2, "linear", "mirror", "f4"),
+        ("channels", 2, "linear", "constant", "f4"),
+        ("strided channels", 1, "cubic", "border", "f8"),
+        ("planes", 3, "nearest", "constant", "f4"),
+    ],
+)
+@few
+@given(data=st.data(), seed=seeds)
+def test_gradients(target, guarded, layout, rank, mode, padding, dtype, data, seed):
+    x = data.draw(images(rank, dtype, layout))
+    points = every_kind_of_point(seed, x.shape[2:], data.draw(st.integers(150, 250)))
+    upstream = random_array(seed, (*x.shape[:2], points.shape[1]), dtype)
+    with reaching(image_gradient, *[coordinate_gradient] * (mode != "nearest")):
+        got = fp.grad.sample(
+            upstream, x, points.astype(dtype), mode=mode, padding_mode=padding, fill=fills(x)
+        )
+    wanted = reference.gradients(upstream, x, points, mode, padding, fills(x))
+    for each, want in zip(got, wanted, strict=True):
+        assert_close(each, want, dtype, scale=100)
+
+
+@pytest.mark.parametrize("layout", ["planes", "channels"])
+def test_threads_change_no_bit(layout):
+    x = laid_out(random_array(0, (2, 70, 20, 30), "f4"), layout)
+    grid = np.random.default_rng(0).uniform(-1.1, 1.1, (2, 41, 67, 2)).astype("f4")
+
+    def results():
+        values = fp.grid_sample(x, grid)
+        return values, *fp.grad.grid_sample(values, x, grid)
+
+    with harness.guarding():
+        alone = results()
+    with harness.sharing():
+        for got, want in zip(results(), alone, strict=True):
+            assert_array_equal(got, want)
+    assert_allclose(alone[0], reference.grid_sample(x, grid, "linear", "zeros", False), atol=1e-4)
+
+
+@pytest.mark.parametrize("layout", ["planes", "3 together", "3 reversed"])
+def test_bytes_are_close_and_alike_in_any_layout(layout):
+    rng = np.random.default_rng(0)
+    x, points = 255 * rng.integers(0, 2, (1, 3, 30, 40), "u1"), rng.uniform(1, 28, (2, 9000))
+    got = fp.sample(laid_out(x, layout), points.astype("f4"))
+    assert_close(got, reference.sample(x, points.astype("f4"), "linear", "constant"), "u1")
+    assert_array_equal(got, fp.sample(np.asfortranarray(x), points.astype("f4")))
