@@ -9,7 +9,7 @@ import numpy as np
 
 import fastpool
 
-from .inputs import Array, Inputs, make_inputs
+from .inputs import Array, Inputs, make_inputs, stream
 from .spelling import SPELLINGS, native, require
 from .workload import Workload
 
@@ -52,12 +52,13 @@ def _gradient(workload: Workload, inputs: Inputs) -> Callable[[], Any]:
     require(workload.api == "native" and hasattr(fastpool.grad, name))
     forward = partial(getattr(fastpool, name), *inputs.operands, **arguments)
     backward = partial(getattr(fastpool.grad, name), inputs.upstream, *inputs.operands, **arguments)
-    keeps_indices = name.endswith(("max_pool", "min_pool"))
+    keeps_indices = name.endswith(("max_pool", "min_pool")) and not workload.recompute
 
     def run_forward() -> dict[str, Array]:
         if keeps_indices:
             return {"indices": forward(return_indices=True)[1]}
-        forward()
+        if workload.passes == "both":
+            forward()
         return {}
 
     if workload.passes == "backward":
@@ -65,8 +66,30 @@ def _gradient(workload: Workload, inputs: Inputs) -> Callable[[], Any]:
     return lambda: backward(**run_forward())
 
 
+def on_new_shapes(
+    prepare: Callable[[Workload, Inputs], Call], workload: Workload
+) -> Callable[[], None]:
+    """Give a function that makes one call on each of a stream of shapes."""
+    runs = [prepare(*each).run for each in stream(workload)]
+
+    def run_all() -> None:
+        for run in runs:
+            run()
+
+    return run_all
+
+
 def prepared(workload: Workload) -> Callable[[], Any]:
-    """Make the inputs and call once, so that later calls compile and plan nothing."""
-    run = fastpool_call(workload, make_inputs(workload)).run
+    """Make the inputs and call once, so that later calls compile nothing."""
+    if workload.shapes == "new":
+        run = on_new_shapes(fastpool_call, workload)
+    else:
+        run = fastpool_call(workload, make_inputs(workload)).run
     run()
     return run
+
+
+def first_call(workload: Workload) -> Callable[[], Any]:
+    """Give a call that has its kernels, from a neighbouring shape, but was never made itself."""
+    prepared(workload.grown([2] * workload.rank))
+    return fastpool_call(workload, make_inputs(workload)).run

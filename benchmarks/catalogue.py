@@ -5,6 +5,8 @@ from dataclasses import replace
 from .workload import Workload, parse
 
 _STEM = "size=3 stride=2 padding=1"
+_SMOOTH = "size=3 stride=1 padding=1"
+_NEW = "shapes=new api=torch"
 _FRAME = "grid_sample shape=1,3,720,1280"
 _FEATURES = "grid_sample shape=1,64,128,128"
 _PHOTOGRAPH = "shape=1,3,1080,1920 layout=last"
@@ -78,7 +80,20 @@ _DESCRIPTIONS = {
     "pixels": f"""
         remap-photograph   sample {_PHOTOGRAPH} dtype=uint8 against=opencv
         rotate-image       warp_affine shape=1,1,1080,1920 against=opencv
+        tilt-photograph    warp_perspective {_PHOTOGRAPH} dtype=uint8 against=opencv
         warp-volume        warp shape=1,1,128,160,160 padding_mode=border against=scipy
+    """,
+    # Pictures for a network, and feature maps inside one.
+    "resize": f"""
+        thumbnail          resize {_PHOTOGRAPH} dtype=uint8 output=224,398 against=pillow
+        thumbnail-cubic    resize {_PHOTOGRAPH} dtype=uint8 output=224,398 mode=cubic against=pillow
+        thumbnail-area     resize {_PHOTOGRAPH} dtype=uint8 output=224,398 mode=area
+        letterbox          resize {_PHOTOGRAPH} dtype=uint8 output=360,640 antialias=false
+        enlarge-photograph resize shape=1,3,480,640 layout=last dtype=uint8 output=1080,1440
+        upsample-features  resize shape=1,64,64,64 output=128 antialias=false
+        upsample-last      resize shape=1,64,64,64 output=128 antialias=false layout=last
+        upsample-nearest   resize shape=1,256,40,40 output=80 mode=nearest
+        upsample-backward  resize shape=1,64,64,64 output=128 antialias=false passes=backward
     """,
     # What image libraries are used for.
     "blocks": f"""
@@ -88,6 +103,49 @@ _DESCRIPTIONS = {
         blocks-nanmean     block_reduce shape=1,1,2000,2000 size=4 func=nanmean against=scikit-image
         halve-uint8        avg_pool {_PHOTOGRAPH} dtype=uint8 size=2 against=opencv
         minimum-25x25      min_pool shape=1,1,1080,1920 size=25 stride=1 padding=12 against=scipy
+    """,
+    # Crops, clips, keypoints and photographs, where no two calls have the same shape.
+    "new-shapes": f"""
+        new-stem           max_pool shape=1,64,60,60 {_STEM} {_NEW}
+        new-small-planes   max_pool shape=1,16,12,12 size=2 {_NEW}
+        new-smoothing      avg_pool shape=1,32,20,20 {_SMOOTH} count_padding=true {_NEW}
+        new-crops-max      adaptive_max_pool shape=1,256,8,8 output=7 {_NEW}
+        new-crops-avg      adaptive_avg_pool shape=1,64,8,8 output=7 {_NEW}
+        new-global         adaptive_avg_pool shape=1,256,8,8 output=1 {_NEW}
+        new-clips          max_pool shape=1,64,1260 size=2 {_NEW}
+        new-volumes        avg_pool shape=1,4,20,34,34 size=2 {_NEW}
+        new-keypoints      grid_sample shape=1,128,60,80 output=10,10 points=random {_NEW}
+        new-photographs    avg_pool shape=1,3,620,780 layout=last dtype=uint8 size=2 shapes=new
+        new-thumbnails     resize shape=1,3,375,500 layout=last dtype=uint8 output=224 shapes=new
+        new-stem-both      max_pool shape=1,64,60,60 {_STEM} passes=both shapes=new
+        new-avg-backward   avg_pool shape=1,32,20,20 {_SMOOTH} passes=backward shapes=new
+    """,
+    # Where a peer is at its best, or a simple design grows faster than the job.
+    "corners": f"""
+        short-avg-last     avg_pool shape=1,128,40,40 size=2 layout=last
+        huge-windows-last  adaptive_avg_pool shape=1,384,160,160 output=2 layout=last
+        max-5x5-image      max_pool shape=1,1,1080,1920 size=5 stride=1 padding=2
+        halve-grey-uint8   avg_pool shape=1,1,1080,1920 dtype=uint8 size=2
+        halve-two-uint8    avg_pool shape=1,2,1080,1920 layout=last dtype=uint8 size=2
+        halve-rgba-uint8   avg_pool shape=1,4,1080,1920 layout=last dtype=uint8 size=2
+        halve-grey-uint16  avg_pool shape=1,1,1080,1920 dtype=uint16 size=2
+        halve-rgb-uint16   avg_pool {_PHOTOGRAPH} dtype=uint16 size=2
+        turn-0             warp_affine shape=1,1,720,1280 angle=0
+        turn-30            warp_affine shape=1,1,720,1280 angle=30
+        turn-90            warp_affine shape=1,1,720,1280 angle=90
+        turn-30-rgb        warp_affine shape=1,3,720,1280 layout=last dtype=uint8 angle=30
+        tiny-warp          warp_affine shape=1,1,8,8
+        fractional-tiny    fractional_max_pool shape=1,4,8,8 output=4 api=torch
+        fractional-sparse  fractional_max_pool shape=1,64,112,112 output=7 api=torch
+        narrow-array       avg_pool shape=1,1,1000000,2 size=101,2 stride=1
+        adaptive-third     adaptive_avg_pool shape=1,1,10000000 output=3333333
+        mask-same-order    avg_pool shape=1,1,2000,2000 size=4 mask=first
+        mask-other-order   avg_pool shape=1,1,2000,2000 size=4 mask=fortran
+        flow-other-order   warp shape=1,1,1080,1920 points_layout=fortran
+        max-backward       max_pool shape=1,64,112,112 {_STEM} passes=backward recompute=true
+        box-backward       avg_pool shape=1,1,256,256 size=101 stride=1 passes=backward
+        global-backward    adaptive_avg_pool shape=1,1,1501,1501 output=1 passes=backward
+        smoothing-backward avg_pool shape=1,1,3200,3200 {_SMOOTH} passes=backward
     """,
 }
 

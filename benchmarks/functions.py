@@ -11,12 +11,19 @@ import numpy as np
 
 import fastpool
 
-from .figures import FORWARD_FUNCTIONS, GRADIENT_FUNCTIONS
 from .inputs import make_inputs, noise
 from .workload import SAMPLING, Workload
 
 Shape = tuple[int, ...]
 
+_DIFFERENTIABLE = [
+    *("max_pool", "min_pool", "avg_pool", "sum_pool", "lp_pool", "max_unpool"),
+    *("adaptive_avg_pool", "adaptive_max_pool", "global_avg_pool", "global_max_pool"),
+    *("grid_sample", "affine_grid", "sample", "warp", "warp_affine", "warp_perspective", "resize"),
+]
+FORWARD_FUNCTIONS = [*_DIFFERENTIABLE, "mode_pool", "block_reduce"]
+GRADIENT_FUNCTIONS = [f"grad.{name}" for name in _DIFFERENTIABLE]
+FEATURE_MAP = (1, 8, 384, 384)
 _TINY = (1, 4, 8, 8)
 _ONNX_WINDOW = {"kernel_shape": (2, 2), "strides": (2, 2)}
 _ONNX_OPERATORS = {
@@ -52,7 +59,7 @@ def native_call(name: str, shape: Shape) -> Callable[[], Any]:
         arguments.append((1, 1, 2, 2))
     elif forward == "max_unpool":
         arguments.append(shape[2:])
-    elif forward.startswith("adaptive"):
+    elif forward.startswith(("adaptive", "resize")):
         arguments.append([length // 3 + 1 for length in shape[2:]])
     elif forward.endswith("pool") and not forward.startswith("global"):
         arguments.append((2, 2))

@@ -1,5 +1,7 @@
 """Seeded arrays for a workload."""
 
+import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from .workload import SAMPLING, SLIDING, Workload
 
 Array = NDArray[Any]
 
+NEW_SHAPES = 100  # in a stream, which is more than fastpool remembers for one call
 _MISSING_SHARE = 0.07
 _CACHE_LINE, _MALLOC_ALIGNMENT = 64, 16
 
@@ -31,10 +34,39 @@ def make_inputs(workload: Workload) -> Inputs:
     x = noise(workload.shape, workload.dtype, workload.layout)
     if workload.func.startswith("nan") and x.dtype.kind == "f":
         x[np.random.default_rng(1).random(x.shape, np.float32) < _MISSING_SHARE] = np.nan
+    if workload.mask != "none":
+        x = np.ma.MaskedArray(x, np.abs(noise(x.shape, layout=workload.mask)) < _MISSING_SHARE)
     where = _where(workload) if workload.operation in SAMPLING else None
     if workload.passes == "forward":
         return Inputs(x, where)
     return Inputs(x, where, noise(output_shape(workload), workload.dtype, workload.layout))
+
+
+def stream(workload: Workload) -> list[tuple[Workload, Inputs]]:
+    """Give calls of distinct shapes, whose arrays share memory, as if each had just been made."""
+    side = math.ceil(1600 ** (1 / workload.rank))
+    numbers = np.random.default_rng(0).choice(side**workload.rank, NEW_SHAPES, replace=False)
+    extras = np.transpose(np.unravel_index(numbers, (side,) * workload.rank)).tolist()
+    largest = make_inputs(workload.grown([side] * workload.rank))
+
+    def inputs_of(call: Workload) -> Inputs:
+        where = None if largest.where is None else _where(call)
+        upstream = largest.upstream
+        upstream = upstream if upstream is None else _start_of(upstream, output_shape(call), call)
+        return Inputs(_start_of(largest.x, call.shape, call), where, upstream)
+
+    return [(call, inputs_of(call)) for call in map(workload.grown, extras)]
+
+
+def _start_of(array: Array, shape: tuple[int, ...], workload: Workload) -> Array:
+    order = _order(len(shape), workload.layout)
+    cells = array.transpose(order).reshape(-1)[: math.prod(shape)]
+    return cells.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+
+
+def _order(ndim: int, layout: str) -> list[int]:
+    axes = list(range(ndim))
+    return {"first": axes, "last": [0, *axes[2:], 1], "fortran": axes[::-1]}[layout]
 
 
 def output_shape(workload: Workload) -> tuple[int, ...]:
@@ -46,8 +78,7 @@ def output_shape(workload: Workload) -> tuple[int, ...]:
 
 def noise(shape: tuple[int, ...], dtype: str = "float32", layout: str = "first") -> Array:
     """Give random values: floats between -1 and 1, or integers that fit in a byte."""
-    axes = list(range(len(shape)))
-    order = {"first": axes, "last": [0, *axes[2:], 1], "fortran": axes[::-1]}[layout]
+    order = _order(len(shape), layout)
     stored = _allocate(tuple(shape[axis] for axis in order), dtype)
     generator = np.random.default_rng(0)
     if stored.dtype.kind == "f":
@@ -80,9 +111,18 @@ def _normalised_points(workload: Workload) -> list[Array]:
 
 def _where(workload: Workload) -> Array:
     rank, lengths = workload.rank, workload.each("output")
+    if workload.operation == "warp_perspective":
+        tilt = [*(0.1 / np.array(workload.spatial)), 1]
+        return np.vstack([_where(replace(workload, operation="warp_affine")), tilt])
     if workload.operation == "warp_affine":
         shear = np.triu(np.full((rank, rank), 0.08), 1)
         linear, centre = 0.98 * np.eye(rank) + shear - shear.T, np.divide(workload.spatial, 2)
+        if workload.angle is not None:
+            cos, sin = (
+                math.cos(math.radians(workload.angle)),
+                math.sin(math.radians(workload.angle)),
+            )
+            linear = np.array([[cos, sin], [-sin, cos]])
         return np.column_stack([linear, centre - linear @ centre])
     dtype = "float64" if workload.dtype == "float64" else "float32"
     points = _normalised_points(workload)
@@ -90,10 +130,10 @@ def _where(workload: Workload) -> Array:
         grid = _allocate((workload.shape[0], *lengths, rank), dtype)
         for component, values in enumerate(points[::-1]):
             grid[..., component] = values
-        return grid
+        return np.asfortranarray(grid) if workload.points_layout == "fortran" else grid
     pixels = _allocate((rank, *lengths), dtype)
     for axis, own_position in enumerate(np.indices(lengths, sparse=True)):
         pixels[axis] = (points[axis] + 1) * (workload.spatial[axis] - 1) / 2
         if workload.operation == "warp":
             pixels[axis] -= own_position
-    return pixels
+    return np.asfortranarray(pixels) if workload.points_layout == "fortran" else pixels

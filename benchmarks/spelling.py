@@ -39,14 +39,18 @@ def _unpadded(workload: Workload) -> bool:
 
 def native(workload: Workload) -> Spelling:
     operation = workload.operation
+    require(operation != "fractional_max_pool")
     if operation == "grid_sample":
         return operation, _grid(workload, workload.mode)
     if operation in IN_PIXELS:
         padding_mode = workload.padding_mode.replace("zeros", "constant")
         arguments = {"mode": workload.mode, "padding_mode": padding_mode}
-        if operation == "warp_affine":
+        if operation.startswith("warp_"):
             arguments["output_size"] = workload.each("output")
         return operation, arguments
+    if operation == "resize":
+        filtering = {"mode": workload.mode, "antialias": workload.antialias}
+        return operation, _window(workload, output="size") | filtering
     if operation == "block_reduce":
         blocks = (1, 1, *workload.each("size"))
         return operation, {"block_size": blocks, "func": getattr(np, workload.func)}
@@ -89,6 +93,19 @@ def _functional(workload: Workload, indices: str, counting: dict[str, bool]) -> 
 
 
 def torch(workload: Workload) -> Spelling:
+    if workload.operation == "fractional_max_pool":
+        samples = np.random.default_rng(0).random((*workload.shape[:2], workload.rank))
+        window = _window(workload, size="kernel_size", output="output_size")
+        name = f"fractional_max_pool{workload.rank}d"
+        return name, window | {"_random_samples": samples.astype(workload.dtype)}
+    if workload.operation == "resize":
+        # Without antialiasing, torch's cubic is another than the native one.
+        modes = {"linear": "bilinear", "nearest": "nearest-exact"}
+        modes |= {"cubic": "bicubic"} if workload.antialias else {}
+        require(workload.rank == 2 and workload.mode in modes)
+        antialias = workload.antialias and workload.mode != "nearest"
+        filtering = {"mode": modes[workload.mode], "antialias": antialias}
+        return "interpolate", _window(workload, output="size") | filtering
     counting = {"count_include_pad": workload.count_padding}
     name, arguments = _functional(workload, "return_indices", counting)
     require(workload.operation != "lp_pool" or _unpadded(workload))

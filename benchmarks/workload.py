@@ -1,22 +1,26 @@
 """One call to be timed, and its spelling on a command line."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
+from operator import add
 from typing import Any
 
 SLIDING = ("max_pool", "min_pool", "avg_pool", "lp_pool")
 ADAPTIVE = ("adaptive_max_pool", "adaptive_avg_pool")
-IN_PIXELS = ("sample", "warp", "warp_affine")
+IN_PIXELS = ("sample", "warp", "warp_affine", "warp_perspective")
 SAMPLING = ("grid_sample", *IN_PIXELS)
 CHOICES = {
-    "operation": (*SLIDING, *ADAPTIVE, *SAMPLING, "block_reduce"),
+    "operation": (*SLIDING, *ADAPTIVE, *SAMPLING, "resize", "block_reduce", "fractional_max_pool"),
     "api": ("native", "torch", "onnx", "tf", "paddle"),
     "dtype": ("float16", "float32", "float64", "int8", "uint8", "int16", "uint16", "int32"),
     "layout": ("first", "last", "fortran"),
+    "mask": ("none", "first", "last", "fortran"),
+    "shapes": ("same", "new"),
     "passes": ("forward", "backward", "both"),
-    "mode": ("linear", "nearest", "cubic"),
+    "mode": ("linear", "nearest", "cubic", "lanczos", "area"),
     "padding_mode": ("zeros", "border", "reflection"),
     "points": ("smooth", "random"),
+    "points_layout": ("first", "fortran"),
     "func": ("mean", "sum", "max", "min", "nanmean", "nansum", "nanmax", "nanmin"),
 }
 _PER_AXIS = ("size", "stride", "padding", "dilation", "output")
@@ -37,7 +41,10 @@ class Workload:
     api: str = "native"
     dtype: str = "float32"
     layout: str = "first"
+    mask: str = "none"  # or its layout
+    shapes: str = "same"
     passes: str = "forward"
+    recompute: bool = False  # a maximum's gradient is not given the indices
     size: PerAxis = 2
     stride: PerAxis | None = None
     padding: PerAxis = 0
@@ -47,9 +54,12 @@ class Workload:
     indices: bool = False
     output: PerAxis | None = None
     mode: str = "linear"
+    antialias: bool = True
     padding_mode: str = "zeros"
     align_corners: bool = False
     points: str = "smooth"
+    points_layout: str = "first"
+    angle: int | None = None  # of `warp_affine`, in degrees
     func: str = "mean"
     against: str = ""  # a peer to compare with even when it is not the fastest
     name: str = field(default="", compare=False)
@@ -65,6 +75,12 @@ class Workload:
         for key in _PER_AXIS:
             if len(self.each(key)) != self.rank:
                 raise ValueError(f"{key} must be one number, or {self.rank} for this shape.")
+        if self.angle is not None and (self.rank != 2 or not isinstance(self.angle, int)):
+            raise ValueError("angle must be one number, and needs two spatial axes.")
+        if self.mode in ("lanczos", "area") and self.operation != "resize":
+            raise ValueError(f"only resize has the mode {self.mode}.")
+        if self.mask != "none" and (self.operation, self.shapes) != ("avg_pool", "same"):
+            raise ValueError("only avg_pool on one shape takes a mask.")
 
     @property
     def rank(self) -> int:
@@ -84,6 +100,15 @@ class Workload:
         if value is None:
             value = self.size if key == "stride" else self.spatial
         return value if isinstance(value, tuple) else (value,) * self.rank
+
+    def grown(self, extra: Sequence[int]) -> "Workload":
+        """Give the same call on one shape, longer by so much along each spatial axis.
+
+        In sampling to a given `output`, it is the output that grows.
+        """
+        if self.operation in SAMPLING and self.output is not None:
+            return replace(self, shapes="same", output=tuple(map(add, self.each("output"), extra)))
+        return replace(self, shapes="same", shape=(*self.shape[:2], *map(add, self.spatial, extra)))
 
     def describe(self) -> str:
         """Give the words that `parse` turns back into this workload."""

@@ -1,14 +1,16 @@
 """Race fastpool against whichever peers are installed, checking every result."""
 
 import argparse
+import os
+import subprocess
 import sys
-from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 import fastpool
 
 from ..catalogue import GROUPS
+from ..processes import AVX2, WITHOUT_TBB
 from ..workload import Unsupported, Workload, parse
 from . import report
 from .chart import draw_chart
@@ -27,6 +29,8 @@ def _make_parser() -> argparse.ArgumentParser:
     add("--only", default="", metavar="TEXT", help="keep the names and calls that contain TEXT")
     add("--peer", action="append", choices=PEERS, help="may be repeated; default: all installed")
     add("--threads", type=int, default=cores, choices=range(1, cores + 1), metavar="N")
+    add("--avx2", action="store_true", help="as on an x86 CPU without AVX-512")
+    add("--without-tbb", action="store_true", help="on the threads that macOS and Arm have")
     add("--rounds", type=int, default=3, metavar="N", help="turns for each library (default: 3)")
     add("--sweep", type=int, default=0, metavar="N", help="race N workloads drawn at random")
     add("--seed", type=int, default=0, metavar="S", help="of the sweep (default: 0)")
@@ -78,9 +82,13 @@ def _race_all(
     return results, failures
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main() -> int:
     parser = _make_parser()
-    options = parser.parse_args(arguments)
+    options = parser.parse_args()
+    settings = (AVX2 if options.avx2 else {}) | (WITHOUT_TBB if options.without_tbb else {})
+    if not settings.items() <= os.environ.items():  # libraries read these as they are imported
+        command = [sys.executable, "-m", __package__, *sys.argv[1:]]
+        return subprocess.run(command, env=os.environ | settings).returncode
     try:
         groups = _choose_workloads(options)
     except ValueError as error:

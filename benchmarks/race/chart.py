@@ -1,13 +1,17 @@
-"""The results as a bar chart."""
+"""The results as a chart: a row for each group, and a dot for each workload."""
 
+import statistics
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from .report import Results, summarise
+import numpy as np
+
+from .report import Results
 
 _WON, _LOST = "#2b6cb0", "#c53030"
-_ROW_INCHES = 0.2
+_LARGEST = 32  # speed-up that is drawn to scale
+_LOSS_LABEL = {"color": _LOST, "fontsize": 7, "ha": "right", "va": "center"}
 
 
 def draw_chart(results: Results, setting: Sequence[str], path: Path) -> None:
@@ -17,27 +21,29 @@ def draw_chart(results: Results, setting: Sequence[str], path: Path) -> None:
     groups = {group: outcomes for group, outcomes in groups.items() if outcomes}
     if not groups:
         return
-    heights = [len(outcomes) + 0.5 for outcomes in groups.values()]
-    inches = _ROW_INCHES * (sum(heights) + 2 * len(groups)) + 1.1
-    figure = Figure((9, inches), layout="constrained")
-    panels = figure.subplots(len(groups), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
-    for panel, (group, outcomes) in zip(panels, groups.items(), strict=True):
-        for row, outcome in enumerate(outcomes):
-            speedup = outcome.speedup
-            panel.barh(row, speedup - 1, left=1, color=_WON if speedup >= 1 else _LOST)
-            label = f"  {speedup:.2f}x {outcome.fastest_peer}"
-            panel.text(max(speedup, 1), row, label, va="center", fontsize=8)
-        panel.set_yticks(range(len(outcomes)), [each.workload.name for each in outcomes], size=8)
-        panel.set_ylim(len(outcomes) - 0.25, -0.75)
-        panel.set_title(f"{group}: {summarise(outcomes)}", loc="left", fontsize=9, weight="bold")
-        panel.axvline(1, color="black", linewidth=0.8)
-        panel.spines[["top", "right"]].set_visible(False)
-    speedups = [each.speedup for outcomes in groups.values() for each in outcomes]
-    bottom = panels[-1]
-    bottom.set_xscale("log", base=2)
-    bottom.set_xlim(0.8 * min(1, *speedups), 3 * max(1, *speedups))  # with room for the labels
-    bottom.xaxis.set_major_formatter("{x:g}x")
-    bottom.set_xlabel("fastpool's speed-up over the fastest peer")
+    figure = Figure((9, 1.4 + 0.42 * len(groups)), layout="constrained")
+    panel, labels, least = figure.subplots(), [], 0.7
+    for row, (group, outcomes) in enumerate(groups.items()):
+        heights = row + np.linspace(-0.35, 0.35, len(outcomes) + 2)[1:-1]
+        losses = sorted(each.speedup for each in outcomes if each.speedup < 1)
+        for height, outcome in zip(heights, outcomes, strict=True):
+            speedup, marker = min(outcome.speedup, _LARGEST), "o>"[outcome.speedup > _LARGEST]
+            panel.plot(speedup, height, marker, color=_WON if speedup >= 1 else _LOST, ms=4)
+            if losses and speedup == losses[0]:
+                panel.text(0.95 * speedup, height, outcome.workload.name, **_LOSS_LABEL)
+                least = min(least, speedup / 2)
+        mean = statistics.geometric_mean(each.speedup for each in outcomes)
+        panel.vlines(min(mean, _LARGEST), row - 0.4, row + 0.4, "black", linewidth=2)
+        labels.append(f"{group}: {mean:.1f}x, {len(losses)} of {len(outcomes)} lost")
+        panel.axhspan(row - 0.5, row + 0.5, color="0.95" if row % 2 else "white", zorder=0)
+    panel.set_yticks(range(len(groups)), labels, size=9)
+    panel.set_ylim(len(groups) - 0.5, -0.5)
+    panel.axvline(1, color="black", linewidth=0.8)
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.set_xscale("log", base=2)
+    panel.set_xlim(least, 1.1 * _LARGEST)
+    panel.xaxis.set_major_formatter("{x:g}x")
+    panel.set_xlabel("Speed-up over the fastest peer: each workload, and the geometric mean (bar)")
     footer = "\n".join(textwrap.fill(line, 150) for line in setting)
     figure.supxlabel(footer, fontsize=7, color="dimgrey")
     figure.savefig(path, dpi=120)

@@ -4,11 +4,12 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from ..calls import Call, fastpool_call
-from ..inputs import Array, Inputs, make_inputs
+from ..calls import Call, fastpool_call, on_new_shapes
+from ..inputs import NEW_SHAPES, Array, Inputs, make_inputs
 from ..timing import median_seconds
 from ..workload import Workload
 from .check import WrongResult, agrees
@@ -39,7 +40,9 @@ class Outcome:
 
 
 def race(workload: Workload, peers: Sequence[str], threads: int, rounds: int) -> Outcome:
-    inputs = make_inputs(workload)
+    inputs, streams = make_inputs(workload), workload.shapes == "new"
+    peers = [name for name in peers if PEERS[name].takes_masks or workload.mask == "none"]
+    peers = [name for name in peers if PEERS[name].takes_new_shapes or not streams]
     ours = fastpool_call(workload, inputs)
     found, expected = ours.results(), _expected(workload, inputs, peers, threads)
     if expected and not agrees(workload, found, expected, lenient=False):
@@ -51,9 +54,16 @@ def race(workload: Workload, peers: Sequence[str], threads: int, rounds: int) ->
                 runs[name] = attempt[0].run
             else:
                 differing.append(name)
-    runs["fastpool"] = ours.run
-    runs["floor"] = prepare_floor([each for each in inputs if each is not None], found, threads)
-    return Outcome(workload, _take_turns(runs, rounds), differing, bool(expected))
+    if streams:
+        prepares = {name: partial(PEERS[name].prepare, threads=threads) for name in runs}
+        prepares["fastpool"] = fastpool_call
+        runs = {name: on_new_shapes(prepare, workload) for name, prepare in prepares.items()}
+        seconds = {name: total / NEW_SHAPES for name, total in _take_turns(runs, rounds).items()}
+    else:
+        read = [each for each in inputs if each is not None]
+        runs |= {"fastpool": ours.run, "floor": prepare_floor(read, found, threads)}
+        seconds = _take_turns(runs, rounds)
+    return Outcome(workload, seconds, differing, bool(expected))
 
 
 def _attempt(

@@ -6,18 +6,15 @@ from functools import partial
 import numba
 import numpy as np
 
-from fastpool._kernels.runtime import prepare_threads
-
 from ..inputs import Array
 
 _WORDS_WORTH_SHARING = 2**16
 
 
 def start_threads(count: int) -> str:
-    """Limit Numba, and so fastpool, to `count` threads, and name the threading layer."""
-    prepare_threads()  # first, or Numba would settle on a layer before TBB is loaded
+    """Limit Numba, and so fastpool, to `count` threads, and name those that fastpool uses."""
     numba.set_num_threads(count)
-    return numba.threading_layer()
+    return "TBB" if numba.threading_layer() == "tbb" else "without TBB"
 
 
 @numba.njit

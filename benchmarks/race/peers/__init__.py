@@ -17,15 +17,18 @@ class Peer(NamedTuple):
     module: str
     prepare: Callable[[Workload, Inputs, int], Call]  # the integer is the thread count
     is_reference: bool  # exact enough to check the others by
+    takes_masks: bool = False
+    takes_new_shapes: bool = True  # without compiling a model for each
 
 
 # The first reference that can run a workload checks it.
 PEERS = {
     "torch": Peer("torch", pytorch.prepare, True),
-    "onnxruntime": Peer("onnxruntime", runtimes.prepare_onnxruntime, True),
-    "openvino": Peer("openvino", runtimes.prepare_openvino, False),
+    "onnxruntime": Peer("onnxruntime", runtimes.prepare_onnxruntime, True, takes_new_shapes=False),
+    "openvino": Peer("openvino", runtimes.prepare_openvino, False, takes_new_shapes=False),
     "opencv": Peer("cv2", imaging.prepare_opencv, False),
-    "numpy": Peer("numpy", plain_numpy.prepare, True),
+    "pillow": Peer("PIL", imaging.prepare_pillow, False),
+    "numpy": Peer("numpy", plain_numpy.prepare, True, takes_masks=True),
     "scipy": Peer("scipy", imaging.prepare_scipy, True),
     "scikit-image": Peer("skimage", imaging.prepare_scikit_image, True),
 }

@@ -1,4 +1,4 @@
-"""OpenCV, SciPy and scikit-image, which take one image at a time."""
+"""OpenCV, Pillow, SciPy and scikit-image, which take one image at a time."""
 
 from collections.abc import Callable
 from functools import partial
@@ -26,6 +26,10 @@ def _positions(workload: Workload, where: Array) -> Array:
     """Give pixel coordinates in array order, so that no peer is timed converting them."""
     if workload.operation == "warp":
         return where + np.indices(workload.spatial, where.dtype)
+    if workload.operation == "warp_perspective":
+        outputs = [*np.indices(workload.each("output")), np.ones(workload.each("output"))]
+        *positions, divisors = np.tensordot(where, outputs, 1)
+        return positions / divisors
     if workload.operation == "sample":
         return where
     lengths = np.array(workload.spatial, where.dtype)
@@ -42,9 +46,28 @@ def prepare_opencv(workload: Workload, inputs: Inputs, threads: int) -> Call:
     require(workload.rank == 2 and image.flags.c_contiguous)
     if workload.operation in SAMPLING:
         run = _opencv_sampling(workload, image, inputs.where)
+    elif workload.operation == "resize":
+        names = {"nearest": "NEAREST_EXACT", "lanczos": "LANCZOS4"}
+        method = getattr(cv2, f"INTER_{names.get(workload.mode, workload.mode.upper())}")
+        run = partial(cv2.resize, image, workload.each("output")[::-1], interpolation=method)
     else:
         run = _opencv_pooling(workload, image)
-    return Call(run, lambda result: [np.atleast_3d(result).transpose(2, 0, 1)[None]])
+    return Call(run, _from_picture)
+
+
+def _from_picture(picture: object) -> list[Array]:
+    return [np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1)[None]]
+
+
+def prepare_pillow(workload: Workload, inputs: Inputs, threads: int) -> Call:
+    from PIL import Image
+
+    _require_one_image(workload)
+    require(workload.operation == "resize" and workload.rank == 2 and workload.antialias)
+    names = {"linear": "BILINEAR", "cubic": "BICUBIC", "area": "BOX"}
+    method = Image.Resampling[names.get(workload.mode, workload.mode.upper())]
+    picture = Image.fromarray(channels_last(inputs.x)[0].squeeze())
+    return Call(partial(picture.resize, workload.each("output")[::-1], method), _from_picture)
 
 
 def _opencv_sampling(workload: Workload, image: Array, where: Array) -> Callable[[], Array]:
@@ -60,6 +83,10 @@ def _opencv_sampling(workload: Workload, image: Array, where: Array) -> Callable
         matrix, size = where[::-1, [1, 0, 2]], workload.each("output")[::-1]
         flags = interpolation | cv2.WARP_INVERSE_MAP
         return partial(cv2.warpAffine, image, matrix, size, flags=flags, borderMode=border)
+    if workload.operation == "warp_perspective":
+        matrix, size = where[np.ix_([1, 0, 2], [1, 0, 2])], workload.each("output")[::-1]
+        flags = interpolation | cv2.WARP_INVERSE_MAP
+        return partial(cv2.warpPerspective, image, matrix, size, flags=flags, borderMode=border)
     rows, columns = _positions(workload, where)
     pairs = np.stack([columns, rows], -1).astype(np.float32, order="C")
     return partial(cv2.remap, image, pairs, None, interpolation, borderMode=border)

@@ -25,6 +25,10 @@ def prepare(workload: Workload, inputs: Inputs, threads: int) -> Call:
     require(x.dtype.kind == "f")
     if operation == "lp_pool":
         return Call(lambda: np.sqrt(_fold(workload, x * x, np.add, 0)))
+    if workload.mask != "none":
+        require(not workload.count_padding)
+        add = partial(_fold, workload, combine=np.add, fill=0)
+        return Call(lambda: add(x.filled(0)) / add((~x.mask).astype(x.dtype)))
     ones = np.ones((1, 1, *workload.spatial), x.dtype)
     counts = _fold(workload, ones, np.add, int(workload.count_padding))
     return Call(lambda: _fold(workload, x, np.add, 0) / counts)

@@ -13,6 +13,8 @@ def prepare(workload: Workload, inputs: Inputs, threads: int) -> Call:
 
     torch.set_num_threads(threads)
     name, arguments = spelling.torch(workload)
+    if "_random_samples" in arguments:
+        arguments["_random_samples"] = torch.from_numpy(arguments["_random_samples"])
     differentiates = workload.passes != "forward"
     tensors = [torch.from_numpy(each).requires_grad_(differentiates) for each in inputs.operands]
     forward = partial(getattr(torch.nn.functional, name), *tensors, **arguments)

@@ -7,23 +7,48 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-
-import numba
+from concurrent.futures import ThreadPoolExecutor
 
 import fastpool
-from fastpool._kernels.runtime import prepare_threads
 
 from ..calls import prepared
 from ..catalogue import WORKLOADS
+from ..processes import WITHOUT_TBB, call_afresh
 from ..timing import median_seconds, ratio_in_turns, seconds_once
-from .processes import call_afresh
 
 Run = Callable[[], object]
 
-_BATCHES = {"short": 1, "long": 16}
+_TEAMS = {"default": {}, "without TBB": WITHOUT_TBB}
+_WORKLOADS = "resnet-stem", "warp-features", "warp-frame", "resnet-stem-batch"
 # It stops by itself, should the benchmark be killed.
 _SPIN = "import time; print(flush=True); end = time.time() + 30\nwhile time.time() < end: pass"
+
+
+class OverOneThread:
+    """A call's time over that on one thread. When idle it has two, so 0.5 is perfect."""
+
+    params = list(_TEAMS), ("idle", "paused", "busy"), _WORKLOADS
+    param_names, unit = ("threads", "machine", "workload"), "ratio"
+
+    def setup_cache(self):
+        return {team: call_afresh(_measure, **settings) for team, settings in _TEAMS.items()}
+
+    def track_ratio(self, ratios, team, machine, name):
+        return ratios[team].get(f"{machine} {name}", math.nan)
+
+
+def _measure() -> dict[str, float]:
+    ratios = {}
+    with ThreadPoolExecutor(1) as other:  # another thread is alive, as under Jupyter
+        other.submit(int).result()
+        for name in _WORKLOADS if fastpool.get_num_threads() > 1 else ():
+            run = prepared(WORKLOADS[name])
+            idle = functools.partial(median_seconds, duration=0.03)
+            ratios[f"idle {name}"] = _over_one_thread(idle, run, 2, rounds=3)
+            ratios[f"paused {name}"] = _over_one_thread(_seconds_after_pause, run, None, rounds=9)
+            with _busy_cores():
+                ratios[f"busy {name}"] = _over_one_thread(_mean_seconds, run, None, rounds=3)
+    return ratios
 
 
 def _over_one_thread(
@@ -37,38 +62,6 @@ def _over_one_thread(
             fastpool.set_num_threads(None)
 
     return ratio_in_turns(lambda: limited_to(threads), lambda: limited_to(1), rounds)
-
-
-def two_over_one(name: str) -> float:
-    if fastpool.get_num_threads() < 2:
-        return math.nan
-    measure = functools.partial(median_seconds, duration=0.03)
-    return _over_one_thread(measure, prepared(WORKLOADS[name]), 2, rounds=3)
-
-
-def disturbed(case: str) -> float:
-    layer, _, condition = case.partition(" ")
-    return _disturbed_on(layer).get(condition, math.nan)
-
-
-@functools.cache
-def _disturbed_on(layer: str) -> dict[str, float]:
-    return call_afresh(_disturbed_here, NUMBA_THREADING_LAYER=layer)
-
-
-def _disturbed_here() -> dict[str, float]:
-    try:
-        prepare_threads()
-        numba.get_num_threads()  # starts the layers that fastpool would leave alone
-    except ValueError:  # Numba cannot load this layer here
-        return {}
-    stem, ratios = WORKLOADS["resnet-stem"], {}
-    for length, batch in _BATCHES.items():
-        run = prepared(replace(stem, shape=(batch, *stem.shape[1:])))
-        ratios[f"paused {length}"] = _over_one_thread(_seconds_after_pause, run, None, rounds=9)
-        with _busy_cores():
-            ratios[f"busy {length}"] = _over_one_thread(_mean_seconds, run, None, rounds=3)
-    return ratios
 
 
 def _seconds_after_pause(run: Run) -> float:

@@ -1,1 +1,0 @@
-"""The measurements behind `benchmarks.figures`: a function of a case for each figure."""
