@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._spec.arguments import Array
 from .calls import takes_grid
-from .steps import Call, Crop, Pad, Scale, Step, Transpose
+from .steps import Call, Crop, Pad, Scale, Step, Transpose, transposes
 
 
 class Code(NamedTuple):
@@ -18,10 +18,23 @@ class Code(NamedTuple):
 def write(call: Call, steps: Sequence[Step], ndim: int) -> Code:
     if call.framework == "onnx":
         return _model(call, steps, ndim)
+    if call.framework == "tf" and "data_format" in call.attributes:
+        number = steps.index(call)
+        steps = [*steps[:number], *_with_channels_last(call), *steps[number + 1 :]]
     dialect = _DIALECTS[call.framework]
     inputs = ["x", *["y"] * (len(steps) - 1)]
     lines = [f"y = {_expression(dialect, step, x)}" for step, x in zip(steps, inputs, strict=True)]
     return Code(list(dialect.imports), lines)
+
+
+def _with_channels_last(call: Call) -> list[Step]:
+    """Restate a channels-first call of TensorFlow, which most CPUs would refuse to run."""
+    attributes = dict(call.attributes)
+    ndim = len(attributes.pop("data_format"))
+    there, back = transposes(ndim, to_channels_last=True)
+    if isinstance(padding := attributes.get("padding"), list):
+        attributes["padding"] = [padding[axis] for axis in there.axes]
+    return [there, Call("tf", call.op, attributes), back]
 
 
 def _literal(value: Any) -> str:

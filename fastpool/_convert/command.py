@@ -24,9 +24,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("model", help="an .onnx file")
     parser.add_argument("--to", required=True, choices=list(TITLES), help="the target framework")
-    parser.add_argument(
-        "--channels-last", action="store_true", help="use only calls that have the channels last"
-    )
     options = parser.parse_args(arguments)
     try:
         from .models import read_nodes
@@ -36,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         reason = error.strerror if isinstance(error, OSError) else error
         print(_one_line(f"error: cannot read {options.model!r}: {reason}"), file=sys.stderr)
         return 2
-    codes = [_code(n, node, options.to, options.channels_last) for n, node in enumerate(nodes)]
+    codes = [_code(n, node, options.to) for n, node in enumerate(nodes)]
     # Python would read an encoding from a comment in the first two lines, so these hold no names.
     print(
         f'"""The model\'s nodes, for {TITLES[options.to]}. It has {len(nodes)} to translate."""\n'
@@ -47,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return int(not all(code.imports for code in codes))
 
 
-def _code(number: int, node: "Node", to: Framework, channels_last: bool) -> Code:
+def _code(number: int, node: "Node", to: Framework) -> Code:
     """Give a node's function, or else a comment that says why there is none, and no imports."""
     proto = node.proto
     lines = [_comment(f"{proto.op_type} {proto.name!r}: {[*proto.input]} -> {[*proto.output]}")]
@@ -56,7 +53,7 @@ def _code(number: int, node: "Node", to: Framework, channels_last: bool) -> Code
         call, shape = node.call(), node.shape()
         lines.append(_comment(f"x has shape {shape}"))
         notes = disagreements(call, shape)
-        recipe = translate(call, to, shape, channels_last=channels_last)
+        recipe = translate(call, to, shape)
     except (TypeError, ValueError) as error:
         reason = str(error).removeprefix("translate: ")
         return Code([], [*lines, *map(_comment, notes), _comment(f"No recipe: {reason}")])

@@ -17,28 +17,24 @@ _OPERATIONS = {"max": "max pooling", "mean": "average pooling", "norm": "Lp pool
 _NO_HELP = "Known lengths would not help."
 
 
-def translate_pooling(call: Call, to: Framework, shape: Shape, channels_last: bool) -> Recipe:
+def translate_pooling(call: Call, to: Framework, shape: Shape) -> Recipe:
     pooling = read_pooling(call, len(shape))
     if 0 in (result := pooling.result_shape(shape)):
         raise ValueError(f"shape {shape} gives an empty result, of shape {result}.")
     source = source_of(call, pooling, shape)
-    targets = _targets(source, to, channels_last)
+    targets = _targets(source, to)
     if (found := fewest_steps(source, targets)) is None:
         raise ValueError(f"{_differing_rule(source, targets)} {_advice(source, targets)}")
     notes = *about_pooling(call, pooling, shape), *_least_lengths(source, found)
     return Recipe(tuple(found.steps), shape, notes)
 
 
-def _targets(source: Source, to: Framework, channels_last: bool) -> list[Target]:
+def _targets(source: Source, to: Framework) -> list[Target]:
     pooling, title = source.pooling, TITLES[to]
-    targets = [each for each in offered(source, to) if each.form.channels_last or not channels_last]
-    if not targets:
+    if not (targets := list(offered(source, to))):
+        operation = _OPERATIONS[pooling.operation]
         power = f" with p={pooling.exponent:g}" if pooling.operation == "norm" else ""
-        layout = " with the channels last" if channels_last else ""
-        raise ValueError(
-            f"{title} has no {len(source.rules)}-D {_OPERATIONS[pooling.operation]}{power}{layout}."
-            f" {_NO_HELP}"
-        )
+        raise ValueError(f"{title} has no {len(source.rules)}-D {operation}{power}. {_NO_HELP}")
     if not (targets := [target for target in targets if reduces_alike(source, target)]):
         ours, theirs = ("drops", "keeps") if pooling.absolute else ("keeps", "drops")
         raise ValueError(

@@ -23,7 +23,7 @@ from .._spec.windows import Rule, Sliding
 from .calls import read_pooling
 from .fits import Fit, fit, least_needs
 from .goals import Attempt, Goal, adaptive_attempts, goals_of, sliding_attempts
-from .steps import Call, Crop, Framework, Pad, Scale, Step, Transpose
+from .steps import Call, Crop, Framework, Pad, Scale, Step, Transpose, transposes
 from .tables import divides
 
 _FORMS = {
@@ -213,12 +213,9 @@ def _reshaping(
         widths = [(0, 0)] * leading + [each.attempt.widths for each in fits] + [(0, 0)] * trailing
         before.append(Pad(tuple(widths), _neutral(source.pooling)))
     if channels_last != source.channels_last:
-        to_first, to_last = (
-            (0, len(fits) + 1, *range(1, len(fits) + 1)),
-            (0, *range(2, len(fits) + 2), 1),
-        )
-        before.append(Transpose(to_last if channels_last else to_first))
-        after.append(Transpose(to_first if channels_last else to_last))
+        there, back = transposes(len(fits) + 2, channels_last)
+        before.append(there)
+        after.append(back)
     if not source.batched or any(each.kept != whole for each in fits):
         unbatch = [whole] * leading if source.batched else [0, whole]
         after.append(Crop((*unbatch, *(each.kept for each in fits))))

@@ -57,6 +57,12 @@ class Transpose:
         return np.transpose(x, self.axes)
 
 
+def transposes(ndim: int, to_channels_last: bool) -> tuple[Transpose, Transpose]:
+    """Give the steps that move a batch's channels to the other end, and back."""
+    last, first = Transpose((0, *range(2, ndim), 1)), Transpose((0, ndim - 1, *range(1, ndim - 1)))
+    return (last, first) if to_channels_last else (first, last)
+
+
 @dataclass(frozen=True)
 class Pad:
     """``np.pad(x, widths, constant_values=value)``, with a (before, after) pair for every axis."""

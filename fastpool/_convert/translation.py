@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .._spec.arguments import as_flag, choose, errors_of
+from .._spec.arguments import choose, errors_of
 from .._spec.shapes import Dimension, as_shape
 from .calls import read_pooling
 from .disagreements import about_pooling
@@ -43,9 +43,7 @@ def windows(call: Call, shape: Sequence[Dimension]) -> WindowTable:
         return list_windows(pooling, lengths)
 
 
-def translate(
-    call: Call, to: Framework, shape: Sequence[Dimension], *, channels_last: bool = False
-) -> Recipe:
+def translate(call: Call, to: Framework, shape: Sequence[Dimension]) -> Recipe:
     """Give the fewest steps with which another framework gives a call's result on floats.
 
     Parameters
@@ -55,9 +53,6 @@ def translate(
     to : {"torch", "onnx", "tf", "paddle"}
     shape : sequence of int, None or str
         Of the input. Where a length is None or a name, the recipe holds for every length.
-    channels_last : bool, optional
-        Use only those calls of the target that have the channels last, and transpose if need be.
-        TensorFlow has no others on a CPU without oneDNN.
 
     Raises
     ------
@@ -67,16 +62,17 @@ def translate(
     Examples
     --------
     >>> call = Call("torch", "max_pool2d", {"kernel_size": 2, "ceil_mode": True})
-    >>> print(translate(call, "tf", (1, 3, None, None)))
-    import tensorflow as tf
+    >>> print(translate(call, "paddle", (1, 3, None, None)))
+    import paddle
+    import paddle.nn.functional as F
     <BLANKLINE>
-    y = tf.nn.max_pool2d(x, ksize=[2, 2], strides=[2, 2], padding="SAME", data_format="NCHW")
+    y = F.max_pool2d(x, kernel_size=[2, 2], stride=[2, 2], ceil_mode=True)
     """
     with errors_of("translate"):
         _check_call(call)
         choose("to", to, TITLES)
         lengths = as_shape("the input", shape)
-        return translate_pooling(call, to, lengths, as_flag("channels_last", channels_last))
+        return translate_pooling(call, to, lengths)
 
 
 def disagreements(call: Call, shape: Sequence[Dimension]) -> list[str]:

@@ -75,24 +75,23 @@ def draw_pooling(random, framework, rank):
             attributes |= {"pads": before + after, "dilations": dilations}
         return Call("onnx", op, attributes), False
     if framework == "tf":
-        kind, last = random.choice(["max", "avg"]), random.random() < 0.7
-        layout = {} if last else {"data_format": "NC" + "DHW"[-rank:]}
+        kind = random.choice(["max", "avg"])
         if max(dilations) > 1:
             attributes = {
                 "window_shape": sizes,
                 "pooling_type": kind.upper(),
                 "dilations": dilations,
             }
-            return Call("tf", "pool", attributes | layout), last
+            return Call("tf", "pool", attributes), True
         padding = random.choice(["SAME", "VALID"])
-        if kind == "max" and last and rank < 3 and flag():
+        if kind == "max" and rank < 3 and flag():
             padding = [[0, 0], *map(list, zip(before, after, strict=True)), [0, 0]]
         attributes = {
             "ksize": sizes,
             "strides": dense if rank == 3 else strides,
             "padding": padding,
         }
-        return Call("tf", f"{kind}_pool{rank}d", attributes | layout), last
+        return Call("tf", f"{kind}_pool{rank}d", attributes), True
     if framework == "paddle" and kind == "lp" and rank == 3:
         kind = "avg"
     op = f"{kind}_pool{rank}d"

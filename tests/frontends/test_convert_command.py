@@ -51,7 +51,7 @@ def test_shapes_follow_onnxruntime_and_disagreements_are_marked(convert):
     assert "# Runtimes disagree: ceil_mode's last window" in first
     assert "disagree" not in second
     assert "x has shape ('N', 3, 3, 3)" in second  # ONNX's own inference says 4 by 4
-    assert "tf.nn.avg_pool2d(x, ksize=[3, 3]" in second
+    assert "tf.nn.avg_pool2d(y, ksize=[3, 3]" in second
 
 
 def test_a_node_without_a_recipe_does_not_stop_the_others(convert):

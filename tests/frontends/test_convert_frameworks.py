@@ -99,16 +99,6 @@ def test_a_window_across_the_channels(to):
     check(call, translate(call, to, (2, 4, 5, 6)), (2, 4, 5, 6))
 
 
-@pytest.mark.parametrize("source", ["torch", "onnx", "paddle"])
-def test_tensorflow_with_the_channels_last(source):
-    call = {
-        "onnx": Call("onnx", "MaxPool", {"kernel_shape": [3, 3], "pads": [1, 0, 2, 1]}),
-    }.get(source, Call(source, "avg_pool2d", {"kernel_size": 3, "padding": 1}))
-    recipe = translate(call, "tf", (2, 3, 8, 9), channels_last=True)
-    assert "data_format" not in recipe.call.attributes
-    check(call, recipe, (2, 3, 8, 9))
-
-
 @pytest.mark.parametrize(
     ("power", "to"), [(np.inf, "onnx"), (np.inf, "tf"), (-2, "torch"), (1.5, "torch")]
 )

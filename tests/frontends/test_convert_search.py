@@ -36,7 +36,8 @@ def every_call(framework, kind, most):
                 window = {"kernel_shape": [size], "strides": [stride], "dilations": [dilation]}
                 yield op, window | {"pads": pads, "ceil_mode": ceil} | other
         elif not (ceil or counted):
-            for padding in "SAME", "VALID":
+            explicit = [[(0, 0), (0, 0), pair] for pair in pairs if kind == "max"]
+            for padding in "SAME", "VALID", *explicit:
                 window = {"ksize": size, "strides": stride, "padding": padding}
                 yield f"{kind}_pool1d", window | {"data_format": "NCW"}
             window = {"window_shape": [size], "dilations": [stride], "data_format": "NCW"}

@@ -105,7 +105,6 @@ IMAGE, VOLUME, NONE = ones(2, 4, 4, 4), ones(1, 4, 4, 4, 1), (0, 0)
     ("name", "word", "arguments"),
     [
         ("max_pool", "input", [ones(4, 4), 2, 2, "SAME"]),
-        ("max_pool3d", "input", [IMAGE, 2, 2, "SAME"]),
         ("max_pool2d", "ksize", [IMAGE, 0, 2, "SAME"]),
         ("max_pool2d", "ksize", [IMAGE, [2, 2, 2], 2, "SAME"]),
         ("max_pool2d", "ksize", [IMAGE, [2, 1, 1, 1], 1, "SAME"]),
@@ -133,3 +132,9 @@ IMAGE, VOLUME, NONE = ones(2, 4, 4, 4), ones(1, 4, 4, 4, 1), (0, 0)
 )
 def test_refusals(name, word, arguments):
     peer.refused(name, word, *arguments)
+
+
+def test_the_wrong_rank_is_refused():
+    """TensorFlow is not asked, since with oneDNN it aborts the process."""
+    with pytest.raises(ValueError, match=r"^max_pool3d: input has 4 dimensions"):
+        nn.max_pool3d(IMAGE, 2, 2, "SAME")

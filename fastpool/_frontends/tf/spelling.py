@@ -1,5 +1,6 @@
 """Spells a pooling in TensorFlow's terms."""
 
+import functools
 from collections.abc import Iterator
 
 from ..._spec.pooling import Pooling
@@ -12,9 +13,10 @@ def _sliding(windows: Windows) -> Attributes:
     return {"ksize": windows.sizes, "strides": windows.strides}
 
 
-def _padded(windows: Windows) -> Attributes:
-    pairs = map(list, zip(windows.before, windows.after, strict=True))
-    return _sliding(windows) | {"padding": [[0, 0], *pairs, [0, 0]]}
+def _padded(channels_last: bool, windows: Windows) -> Attributes:
+    pairs = [[0, 0], *map(list, zip(windows.before, windows.after, strict=True))]
+    pairs.insert(len(pairs) if channels_last else 1, [0, 0])
+    return _sliding(windows) | {"padding": pairs}
 
 
 def _dilated(windows: Windows) -> Attributes:
@@ -35,5 +37,4 @@ def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:
         for padding in "VALID", "SAME":
             yield Form(op, _sliding, {"padding": padding, **layout}, last, is_reliable)
         yield Form("pool", _dilated, {"pooling_type": kind.upper(), **layout}, last)
-    if kind == "max" and rank < 3:  # on a CPU, this runs with the channels last only
-        yield Form(op, _padded, {}, channels_last=True)
+        yield Form(op, functools.partial(_padded, last), layout, last)
