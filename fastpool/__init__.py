@@ -16,6 +16,7 @@ from ._api.pooling import (
     pool_shape,
     sum_pool,
 )
+from ._api.resizing import resize
 from ._api.sampling import grid_sample, sample, warp, warp_affine, warp_perspective
 from ._api.unpooling import max_unpool
 from ._runtime.threads import get_num_threads, set_num_threads
@@ -37,6 +38,7 @@ __all__ = [
     "min_pool",
     "mode_pool",
     "pool_shape",
+    "resize",
     "sample",
     "set_num_threads",
     "sum_pool",

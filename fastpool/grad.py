@@ -19,6 +19,7 @@ from ._api.grad.pooling import (
     min_pool,
     sum_pool,
 )
+from ._api.grad.resizing import resize
 from ._api.grad.sampling import (
     affine_grid,
     grid_sample,
@@ -40,6 +41,7 @@ __all__ = [
     "max_pool",
     "max_unpool",
     "min_pool",
+    "resize",
     "sample",
     "sum_pool",
     "warp",

@@ -17,6 +17,7 @@ from ._frontends import flatten as _flatten
 from ._frontends import grids as _grids
 from ._frontends.paddle import keywords as _keywords
 from ._frontends.paddle import pooling as _pooling
+from ._frontends.paddle import resizing as _resizing
 from ._frontends.paddle import sampling as _sampling
 from ._frontends.paddle import unpooling as _unpooling
 from ._spec.arguments import Array, Padding, PerAxis
@@ -40,6 +41,7 @@ __all__ = [
     "fractional_max_pool2d",
     "fractional_max_pool3d",
     "grid_sample",
+    "interpolate",
     "lp_pool1d",
     "lp_pool2d",
     "max_pool1d",
@@ -446,3 +448,25 @@ def flatten_contiguous_range(
 
 
 flatten_continuous_range = flatten_contiguous_range
+
+
+@_keywords.aliases(input="x")
+def interpolate(
+    x: ArrayLike,
+    size: PerAxis | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool = False,
+    align_mode: int = 0,
+    data_format: str | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Resize the spatial axes to `size`, or by `scale_factor`."""
+    if align_mode is None or type(align_mode) is bool:  # the arguments are in torch's order
+        recompute_scale_factor, align_mode = align_mode, 0
+        if type(data_format) is bool:
+            antialias, data_format = data_format, None
+    options = align_corners, align_mode, data_format, recompute_scale_factor, antialias
+    return _resizing.interpolate(x, (size, scale_factor, mode, *options))

@@ -14,6 +14,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ._frontends.tf import pooling as _pooling
+from ._frontends.tf import resizing as _resizing
 from ._spec.arguments import Array, Padding, PerAxis
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "max_pool3d",
     "max_pool_with_argmax",
     "pool",
+    "resize",
 ]
 
 
@@ -183,3 +185,15 @@ def pool(
     return _pooling.POOL.run(
         input, (window_shape, pooling_type, strides, padding, data_format, dilations)
     )
+
+
+def resize(
+    images: ArrayLike,
+    size: PerAxis,
+    method: str = "bilinear",
+    preserve_aspect_ratio: bool = False,
+    antialias: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Do as ``tf.image.resize`` does. The result is float32, unless the method is "nearest"."""
+    return _resizing.RESIZE.run(images, (size, method, preserve_aspect_ratio, antialias))

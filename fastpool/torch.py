@@ -16,6 +16,7 @@ from ._frontends import flatten as _flatten
 from ._frontends import grids as _grids
 from ._frontends.torch import fractional as _fractional
 from ._frontends.torch import pooling as _pooling
+from ._frontends.torch import resizing as _resizing
 from ._frontends.torch import sampling as _sampling
 from ._frontends.torch import unpooling as _unpooling
 from ._spec.arguments import Array, PerAxis
@@ -42,6 +43,7 @@ __all__ = [
     "fractional_max_pool3d",
     "fractional_max_pool3d_with_indices",
     "grid_sample",
+    "interpolate",
     "lp_pool1d",
     "lp_pool2d",
     "lp_pool3d",
@@ -441,3 +443,17 @@ def flatten(input: ArrayLike, start_dim: int = 0, end_dim: int = -1) -> Array:
     """
     with _errors_of("flatten"):
         return _flatten.merge_axes(input, start_dim, end_dim, ("input", "start_dim", "end_dim"))
+
+
+def interpolate(
+    input: ArrayLike,
+    size: PerAxis | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Any:
+    """Resize the axes of ``(N, C, *spatial)`` to `size`, or by `scale_factor`."""
+    attributes = size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
+    return _resizing.interpolate(input, attributes)

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .arguments import LARGEST_ATTRIBUTE, Shape, as_real
+from .dtypes import check_dtype
 from .filters import LINEAR, NEAREST, Filter
 
 # Where output `i` is, if there are `r` cells for each output.
@@ -33,6 +34,8 @@ Precision = Literal[
     "exact",  # multiply by n, then divide by o
     "float64",  # multiply by r
     "float32",  # the same in float32
+    "float32_fused",  # the same, but the product is not rounded before the half is taken off
+    "float64_narrowed",  # as float64, but rounded to float32 before it is rounded to a cell
     "float32_divide",  # divide by 1 / r in float32. Within 1e-6 of a half is a tie
     "running_sum",  # add r to the position before, in float64
 ]
@@ -40,9 +43,11 @@ Precision = Literal[
 # How results that are integers come about.
 Integers = Literal[
     "round_once",
+    "nearly",  # as round_once, but uint8 may be 0.05 further off, which allows for fixed point
     "pillow",  # round and clip after each axis. Weights for uint8 have 22 bits
     "torch",  # the same, with as many bits as keep an axis's largest weight in an int16
 ]
+ROUNDS_EACH_AXIS = "pillow", "torch"
 
 MOST_ELEMENTS, MOST_GROWTH = 2**32, 64  # a result may not exceed both
 _SINGLE = struct.Struct("f")
@@ -96,7 +101,8 @@ class AxisResize(NamedTuple):
     method: Method
     precision: Precision = "exact"
     ratio: tuple[float, float] | None = None  # so many cells for so many outputs, if not (n, o)
-    box: tuple[float, float] = (0.0, 1.0)  # "crop"'s fractions. "half" starts at the cell box[0]
+    box: tuple[float, float] = (0.0, 1.0)  # the fractions of "crop"
+    start: float = 0.0  # cells to add to the positions of "half" and "centre"
     phases: int = 0  # if not 0, positions are rounded to so many for each cell
     zero_taps: bool = False  # a tap whose weight is 0 still passes on a NaN
 
@@ -128,9 +134,12 @@ class AxisResize(NamedTuple):
             return Positions(0.0, *self._replace(ratio=(length - 1, gaps)).spacing(length))
         cells, outputs = self.spacing(length)
         if kind in ("origin", "centre"):
-            return Positions(0.5 if kind == "centre" else 0.0, cells, outputs)
-        margin = (length - self.outputs * cells / outputs) / 2
-        return Positions(0.5, cells, outputs, margin if kind == "symmetric" else self.box[0], 0.5)
+            return Positions(0.5 if kind == "centre" else 0.0, cells, outputs, self.start)
+        if kind != "symmetric":
+            return Positions(0.5, cells, outputs, self.start, 0.5)
+        rounded = to_float32 if self.is_single else float
+        covered = rounded(self.outputs / rounded(length * outputs / cells))
+        return Positions(0.5, cells, outputs, length / 2 * (1 - covered), 0.5)
 
     def changes_nothing(self, length: int) -> bool:
         if self.outputs != length or self.zero_taps or not self.method.filter.interpolates:
@@ -159,22 +168,39 @@ class Resizing(NamedTuple):
 
     def result_shape(self, shape: Shape, axes: Mapping[int, AxisResize]) -> Shape:
         """Check the input's shape, and give the result's."""
-        result = list(shape)
-        for axis, rule in axes.items():
-            check_has_cells(self.input_name, shape, axis)
-            if not 0 < rule.outputs <= LARGEST_ATTRIBUTE:
-                raise ValueError(
-                    f"{self.size_name} gives axis {axis} of {self.input_name} (shape {shape}) "
-                    f"{rule.outputs} elements, but it must have 1 to {LARGEST_ATTRIBUTE}."
-                )
-            result[axis] = rule.outputs
-        elements = math.prod(result)
-        if elements > MOST_ELEMENTS and elements > MOST_GROWTH * math.prod(shape):
-            raise ValueError(
-                f"{self.size_name} would make a result of shape {tuple(result)}. The limit is "
-                f"2**32 elements, or {MOST_GROWTH} times those of {self.input_name} if more."
-            )
-        return tuple(result)
+        sizes = {axis: rule.outputs for axis, rule in axes.items()}
+        return check_result(shape, sizes, self.input_name, self.size_name)
+
+
+def check_result(shape: Shape, sizes: Mapping[int, int], input_name: str, size_name: str) -> Shape:
+    """Give the shape that results from new lengths of some axes, if it is within the limits."""
+    result = list(shape)
+    for axis, outputs in sizes.items():
+        check_has_cells(input_name, shape, axis)
+        result[axis] = check_outputs(outputs, shape, axis, input_name, size_name)
+    elements = math.prod(result)
+    if elements > MOST_ELEMENTS and elements > MOST_GROWTH * math.prod(shape):
+        raise ValueError(
+            f"{size_name} would make a result of shape {tuple(result)}. The limit is "
+            f"2**32 elements, or {MOST_GROWTH} times those of {input_name} if that is more."
+        )
+    return tuple(result)
+
+
+def check_outputs(outputs: int, shape: Shape, axis: int, input_name: str, size_name: str) -> int:
+    if not 0 < outputs <= LARGEST_ATTRIBUTE:
+        raise ValueError(
+            f"{size_name} gives axis {axis} of {input_name} (shape {shape}) {outputs} elements, "
+            f"but it must have 1 to {LARGEST_ATTRIBUTE}."
+        )
+    return outputs
+
+
+def check_resizable(name: str, dtype: np.dtype) -> np.dtype:
+    """Do as `check_dtype` does, but take complex numbers too."""
+    if dtype.kind == "c" and dtype.itemsize <= 16:
+        return np.dtype(f"c{dtype.itemsize}")
+    return check_dtype(name, dtype)
 
 
 def check_has_cells(name: str, shape: Shape, axis: int) -> None:

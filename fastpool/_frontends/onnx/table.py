@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from . import flatten, pooling, sampling, unpooling
+from . import flatten, pooling, resizing, sampling, unpooling
 from .operator import Operator
 
 OPERATORS: dict[str, Operator] = {
     operator.name: operator
-    for family in (pooling, unpooling, sampling, flatten)
+    for family in (pooling, unpooling, sampling, resizing, flatten)
     for operator in family.OPERATORS
 }
 

@@ -1,0 +1,110 @@
+"""In what order to resize the axes, and in what arithmetic.
+
+For one or two axes both depend on the shape alone, so the memory order changes no bit of a result.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from .._spec.arguments import Shape
+from .._spec.dtypes import FLOAT32, FLOAT64, is_float
+from .._spec.resizing import ROUNDS_EACH_AXIS, Integers
+from .arithmetic import INT16, UINT8, Arithmetic, Fixed, Floating
+from .rows import Axes
+from .tables import AxisTaps, Weights
+from .taps import LONG_WINDOW
+from .tiling import rows_read
+
+_SHORT_WINDOW = 4  # cells, up to which the second pass over bytes is precise enough in int16
+_WEIGHTS = Weights(2, most_bits=22, balanced=True)
+_SHORT_WEIGHTS = Weights(2, most_bits=15, balanced=True)  # so that sums of int16 fit an int32
+_FRAMEWORK_WEIGHTS = {
+    "pillow": Weights(4, most_bits=22, split=True),
+    "torch": Weights(2, most_bits=22, same_bits=True),
+}
+
+
+def _growth(taps: AxisTaps) -> float:
+    return taps.outputs / taps.length
+
+
+def group_axes(
+    taps: Mapping[int, AxisTaps], shape: Shape, order: Sequence[int], of_bytes: bool
+) -> list[list[int]]:
+    """Give the axes of each launch, in the order of its passes.
+
+    One launch serves, unless there are over three axes or it would enlarge rows only to drop them.
+    """
+    if len(taps) == 3:
+        *outer, across = (axis for axis in order if axis in taps)
+        before, after = sorted(outer, key=lambda axis: _growth(taps[axis]))
+        first, second, third = (_growth(taps[axis]) for axis in (before, across, after))
+        if max(first, first * second) <= 4 * max(1, first * second * third):
+            return [[before, across, after]]
+    axes = sorted(taps, key=lambda axis: _growth(taps[axis]))  # keeps the intermediates small
+    groups = [sorted(axes[start : start + 2]) for start in range(0, len(axes), 2)]
+    for group in groups:
+        channels = math.prod(shape[group[-1] + 1 :])
+        if len(group) == 2 and _across_first(taps[group[0]], taps[group[1]], channels, of_bytes):
+            group.reverse()
+    return groups
+
+
+def _across_first(down: AxisTaps, across: AxisTaps, channels: int, of_bytes: bool) -> bool:
+    """Compare the two orders of passes, in units of one float32 multiplied and added."""
+    turn = 2.0 if channels < 16 else 0.0  # to turn one float32 on its side, or back
+
+    def cost_across(rows: int, read_size: float, written_size: float) -> float:
+        written = across.outputs * (across.width + 1 + turn * written_size)
+        return rows * (across.length * turn * read_size + written)
+
+    def between(second: AxisTaps) -> float:
+        return 0.5 if of_bytes and second.width <= _SHORT_WINDOW else 1.0
+
+    end = 0.25 if of_bytes else 1.0
+    first = cost_across(rows_read(down), end, between(down))
+    first += down.outputs * across.outputs * (down.width + 1)
+    last = down.outputs * across.length * (down.width + 1) * (0.7 if of_bytes else 1.0)
+    return first <= last + cost_across(down.outputs, between(across), end)
+
+
+def roles(group: Sequence[int], order: Sequence[int]) -> Axes:
+    """Give the role of each axis of a group."""
+    across = max(group, key=order.index)
+    at = group.index(across)
+    return Axes(group[0] if at else None, across, group[-1] if group[-1] != across else None)
+
+
+def working_dtype(
+    source: np.dtype, result: np.dtype, taps: Mapping[int, AxisTaps], integers: Integers
+) -> np.dtype:
+    """Give the float that holds both dtypes, and in which the longest sum does not drift."""
+    wide = any(dtype.itemsize > (4 if is_float(dtype) else 2) for dtype in (source, result))
+    long = any(each.width > LONG_WINDOW for each in taps.values())
+    return FLOAT64 if wide or long or integers == "pillow" else FLOAT32
+
+
+def choose_arithmetic(
+    passes: Sequence[AxisTaps],
+    source: np.dtype,
+    result: np.dtype,
+    real: np.dtype,
+    integers: Integers,
+) -> list[Arithmetic]:
+    """Give the arithmetic of each pass of one launch."""
+    of_bytes, count = source == result == UINT8, len(passes)
+    if integers in ROUNDS_EACH_AXIS:
+        weights = _FRAMEWORK_WEIGHTS[integers]
+        return [Fixed(UINT8, UINT8, weights) if of_bytes else Floating(real, result, True)] * count
+    chain: list[Arithmetic] = [Floating(real, real)] * count
+    chain[-1] = Floating(real, result)
+    if of_bytes and integers == "nearly" and all(taps.weighs_bytes for taps in passes):
+        if count == 2 and passes[1].width <= _SHORT_WINDOW:
+            return [
+                Fixed(UINT8, INT16, _WEIGHTS),
+                Fixed(INT16, UINT8, _SHORT_WEIGHTS),
+            ]
+        chain[0] = Fixed(UINT8, chain[0].writes, _WEIGHTS)
+    return chain

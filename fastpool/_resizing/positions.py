@@ -1,0 +1,134 @@
+"""Where each output lies, and which cell is nearest to there, in compiled code."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _simd as simd
+from .._runtime.arguments import Arguments, Buffer
+from .._runtime.compiler import compile_kernel
+from .._runtime.launch import launcher
+from .._runtime.records import Count, Real, Record
+from .._simd import Vector
+from .._spec.arguments import Array
+from .._spec.dtypes import FLOAT32, FLOAT64, INT64
+from .._spec.resizing import AxisResize, Positions, to_float32
+from .tables import kept
+
+_TIE = 1e-6  # so near to a half counts as a half, for the precision "float32_divide"
+
+
+class Placing(Record):
+    """The fields of `Positions`."""
+
+    lead: Real
+    numerator: Real
+    denominator: Real
+    start: Real
+    lag: Real
+    single: Count  # whether each operation rounds to float32
+    fused: Count  # whether all but the last are spared that
+
+    def rounded(self, value: Vector) -> Vector:
+        return simd.where(self.single > 0, value.astype(FLOAT32).astype(FLOAT64), value)
+
+    def before_lag(self, output: Vector) -> Vector:
+        product = self.rounded(output + self.lead) * self.numerator
+        scaled = self.rounded(self.rounded(product) / self.denominator)
+        fused = product / self.denominator + self.start
+        return simd.where(self.fused > 0, fused, self.rounded(scaled + self.start))
+
+    def position(self, output: Vector) -> Vector:
+        return self.rounded(self.before_lag(output) - self.lag)
+
+    def centre(self, output: Vector) -> Vector:
+        """Give the position plus a half. In float64, taking a half off first would lose a bit."""
+        unshifted = self.before_lag(output) + (0.5 - self.lag)
+        return simd.where(self.single > 0, self.position(output) + 0.5, unshifted)
+
+
+def pack_placing(rule: AxisResize, positions: Positions) -> bytes:
+    lead, numerator, denominator, start, lag = positions
+    return Placing.pack(
+        lead=lead,
+        numerator=numerator,
+        denominator=denominator,
+        start=to_float32(start) if rule.is_single else start,
+        lag=lag,
+        single=rule.is_single,
+        fused=rule.precision == "float32_fused" or rule.method.map == "symmetric",
+    )
+
+
+class _Job(Record):
+    placing: Placing
+    length: Count
+    outputs: Count
+    first_output: Count
+    sums: Count  # whether each position is the one before plus a step
+    whole: Count  # whether the cell is that of the centre map in integer arithmetic
+    # The cell is ``sign * floor(sign * position + bias)``.
+    sign: Real
+    bias: Real
+    narrows: Count  # whether what goes into `floor` is rounded to float32
+
+
+class _Arrays(NamedTuple):
+    cells: Array | Buffer
+
+
+def _emit(arguments: Arguments) -> None:
+    job = _Job.read(arguments.job)
+    placing, cells = job.placing, arguments.buffers(_Arrays).cells.pointer(INT64)
+    running = simd.Variable(placing.start + placing.numerator * 0.5)
+    for at in simd.loop(0, job.outputs):
+        output = at + job.first_output
+        position = simd.where(job.sums > 0, running.get(), placing.position(output.astype(FLOAT64)))
+        running.set(running.get() + placing.numerator)
+        biased = job.sign * position + job.bias
+        biased = simd.where(job.narrows > 0, biased.astype(FLOAT32).astype(FLOAT64), biased)
+        nearest = job.sign * simd.math("floor", biased)
+        cell = simd.clamp(nearest, 0, job.length - 1).astype(INT64)
+        # Products past 2**53 can leave that one off. Even if they wrap, the remainder is right.
+        divisor = 2 * placing.denominator.astype(INT64)
+        remainder = (2 * output + 1) * job.length - cell * divisor
+        error = simd.integer(remainder >= divisor) - simd.integer(remainder < 0)
+        cells.store(at, cell + error * job.whole)
+
+
+def _fill(job: bytes, outputs: int) -> Array:
+    cells = np.empty(outputs, INT64)
+    launcher(compile_kernel(_emit), job, 1, outputs * 3e-9)(_Arrays(cells))
+    return cells
+
+
+def nearest_cells(
+    rule: AxisResize, length: int, first_output: int, outputs: int
+) -> Callable[[], Array]:
+    """Give a function that lists the cell that each of a run of outputs copies."""
+    method = rule.method
+    half = 0.5 + _TIE * (rule.precision == "float32_divide")
+    bias = half if method.rounding in ("half_up", "half_down") else 0.0
+    is_native = (method.map, method.rounding, rule.precision) == ("centre", "floor", "exact")
+    job = _Job.pack(
+        placing=pack_placing(rule, rule.positions(length)),
+        length=length,
+        outputs=outputs,
+        first_output=first_output,
+        sums=rule.precision == "running_sum",
+        whole=is_native and rule.ratio is None,
+        sign=-1.0 if method.rounding in ("ceil", "half_down") else 1.0,
+        bias=bias,
+        narrows=rule.precision in ("float32_fused", "float64_narrowed"),
+    )
+    return kept(8 * outputs, _fill, job, outputs)
+
+
+def outputs_inside(rule: AxisResize, length: int) -> slice:
+    """Give the run of outputs that the map "crop" puts within the axis."""
+    _, numerator, denominator, start, _ = rule.positions(length)
+    real = FLOAT32 if rule.is_single else FLOAT64
+    positions = np.arange(rule.outputs, dtype=real) * numerator / denominator + start
+    (inside,) = np.nonzero((positions >= 0) & (positions <= length - 1))
+    return slice(inside[0], inside[-1] + 1) if inside.size else slice(0, 0)

@@ -1,0 +1,202 @@
+"""Strings launches together into a function that resizes arrays of one layout."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime.layout import Layout, allocator, dense, dense_steps, element_steps, extent
+from .._spec.arguments import Array, Shape
+from .._spec.resizing import ROUNDS_EACH_AXIS, Integers
+from .arithmetic import UINT8
+from .cells import Holes
+from .copying import plan_copying
+from .filtering import Design, End
+from .ordering import choose_arithmetic, group_axes, roles, working_dtype
+from .rows import Axes, Rows, rows_of
+from .tables import AxisTaps
+from .taps import Taps
+from .tiling import Launch, Passes, can_turn, plan_filtering
+
+_TABLE_BYTES = 2**22  # an axis whose table would be larger is done in parts
+_SPARSEST = 4  # a row with more elements than this for each of its cells is copied first
+_NO_HOLES = bytes(Holes.nbytes)
+
+
+class Options(NamedTuple):
+    integers: Integers = "round_once"
+    alpha: bool = False
+    holes: bytes | None = None  # packed `Holes`, if cells may be missing
+    mask: Layout | None = None
+
+
+class _Grid(NamedTuple):
+    """An array's shape and steps. Steps are None if no kernel can follow its strides."""
+
+    shape: Shape
+    steps: Sequence[int] | None
+
+
+def _grid(layout: Layout, mask: Layout | None = None) -> _Grid:
+    shape, strides, dtype = layout
+    steps = element_steps(shape, strides, dtype.itemsize)
+    return _Grid(shape, steps if mask is None or element_steps(*mask[:2], 1) == steps else None)
+
+
+def _resized(shape: Shape, taps: Mapping[int, AxisTaps], group: Sequence[int]) -> Shape:
+    return tuple(taps[axis].outputs if axis in group else n for axis, n in enumerate(shape))
+
+
+def _rows(grid: _Grid, result: Shape, order: list[int], axes: Axes, parts: int) -> Rows | None:
+    """Describe the rows, if a kernel can read them in place. Each cell has `parts` elements."""
+    if grid.steps is None:
+        return None
+    steps = [step * parts for step in grid.steps]
+    return rows_of([*steps, 1], (*result, parts), [*order, len(order)], axes)
+
+
+def _dense_rows(shape: Shape, result: Shape, order: list[int], axes: Axes, parts: int) -> Rows:
+    rows = _rows(_Grid(shape, dense_steps(shape, order)), result, order, axes, parts)
+    assert rows is not None
+    return rows
+
+
+def _in_turn(launches: Sequence[Launch]) -> Launch:
+    def run(source: Array, mask: Array | None, result: Array, result_mask: Array | None) -> None:
+        for launch in launches:
+            launch(source, mask, result, result_mask)
+
+    return launches[0] if len(launches) == 1 else run
+
+
+def _on_copy(launch: Launch, order: list[int]) -> Launch:
+    def run(source: Array, mask: Array | None, result: Array, result_mask: Array | None) -> None:
+        launch(
+            dense(source, order), mask if mask is None else dense(mask, order), result, result_mask
+        )
+
+    return run
+
+
+def _through(first: Launch, allocate: Callable[[], Array], second: Launch) -> Launch:
+    def run(source: Array, mask: Array | None, result: Array, result_mask: Array | None) -> None:
+        between = allocate()
+        first(source, mask, between, None)
+        second(between, None, result, result_mask)
+
+    return run
+
+
+def copying_program(layout: Layout, taps: Mapping[int, Taps], order: list[int]) -> Launch:
+    """Plan a copy of the nearest cells, which is dense in `order`."""
+    grid, dtype = _grid(layout), layout[2]
+    group = [axis for axis in order if axis in taps]
+    if len(group) > 3:
+        group = sorted(group, key=lambda axis: taps[axis].outputs / taps[axis].length)[:3]
+        group.sort(key=order.index)
+    before, after, across = [None, None, *group][-3:]
+    assert across is not None
+    axes, result = Axes(before, across, after), _resized(grid.shape, taps, group)
+    in_place = _rows(grid, result, order, axes, 1)
+    rows = in_place or _dense_rows(grid.shape, result, order, axes, 1)
+    outer = [None if axis is None else taps[axis] for axis in (before, after)]
+    launch = _in_turn(
+        [
+            plan_copying(outer[0], part, outer[1], rows, first, dtype.itemsize)
+            for first, part in taps[across].parts(_TABLE_BYTES // 8)
+        ]
+    )
+    launch = launch if in_place else _on_copy(launch, order)
+    if others := {axis: each for axis, each in taps.items() if axis not in group}:
+        strides = tuple(step * dtype.itemsize for step in dense_steps(result, order))
+        rest = copying_program((result, strides, dtype), others, order)
+        return _through(launch, allocator(result, dtype, order), rest)
+    return launch
+
+
+def _component(dtype: np.dtype) -> np.dtype:
+    """Give the dtype of a complex number's parts, or else the dtype itself."""
+    return np.dtype(f"{dtype.byteorder}f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
+
+
+def filtering_program(
+    layout: Layout,
+    taps: Mapping[int, AxisTaps],
+    order: list[int],
+    dtype: np.dtype,
+    options: Options,
+) -> Launch:
+    """Plan a filtering whose result has `dtype`, and is dense in `order`."""
+    grid, stored = _grid(layout, options.mask), _component(layout[2])
+    has_holes, masked = options.holes is not None, options.mask is not None
+    parts = 2 if has_holes or dtype.kind == "c" else 1
+    real = working_dtype(stored, _component(dtype), taps, options.integers)
+    twist = real if has_holes else None, masked, grid.shape[-1] * options.alpha
+    source, result = End(stored, *twist), End(_component(dtype), *twist)
+    groups = [list(taps)]
+    if options.integers not in ROUNDS_EACH_AXIS:
+        groups = group_axes(taps, grid.shape, order, stored == dtype == UINT8 and not has_holes)
+
+    def plan(grid: _Grid, source: End, groups: list[list[int]]) -> Launch:
+        group, *others = groups
+        target = End(real) if others else result
+        launch = _filter_group(grid, taps, group, order, (source, target), parts, real, options)
+        if not others:
+            return launch
+        shape = _resized(grid.shape, taps, group)
+        rest = plan(_Grid(shape, dense_steps(shape, order)), target, others)
+        return _through(launch, allocator((*shape, parts), real, [*order, len(order)]), rest)
+
+    return plan(grid, source, groups)
+
+
+def _filter_group(
+    grid: _Grid,
+    taps: Mapping[int, AxisTaps],
+    group: list[int],
+    order: list[int],
+    ends: tuple[End, End],
+    parts: int,
+    real: np.dtype,
+    options: Options,
+) -> Launch:
+    axes, result = roles(group, order), _resized(grid.shape, taps, group)
+    read, written = (end.dtype if end.pairs is None else real for end in ends)
+    chain = choose_arithmetic([taps[axis] for axis in group], read, written, real, options.integers)
+    arithmetic = dict(zip(group, chain, strict=True))
+    before, after = (
+        None if axis is None else arithmetic[axis] for axis in (axes.before, axes.after)
+    )
+    design = Design(ends[0], before, arithmetic[axes.across], after, ends[1], turns=False)
+    outer = [None if axis is None else taps[axis] for axis in (axes.before, axes.after)]
+    across = taps[axes.across]
+    # Torch's weights take their number of bits from the whole axis.
+    most = (
+        across.outputs if options.integers == "torch" else _TABLE_BYTES // (8 * across.width + 20)
+    )
+    runs = [(first, Passes(outer[0], part, outer[1])) for first, part in across.parts(max(most, 1))]
+
+    rows = _rows(grid, result, order, axes, parts)
+    steps = grid.steps if rows and _reads_well(design, runs[0][1], rows) else None
+    if steps is None or rows is None:
+        rows = _dense_rows(grid.shape, result, order, axes, parts)
+    if can_turn(design, runs[0][1], rows):  # no later run is shorter
+        design = design._replace(turns=True)
+    limit = extent(grid.shape, steps or dense_steps(grid.shape, order))
+    limit *= parts if ends[0].pairs is None else 1
+    holes = options.holes or _NO_HOLES
+    launch = _in_turn(
+        [plan_filtering(design, passes, rows, first, holes, limit) for first, passes in runs]
+    )
+    return launch if steps else _on_copy(launch, order)
+
+
+def _reads_well(design: Design, passes: Passes, rows: Rows) -> bool:
+    """Tell whether rows that may have gaps, or run backward, need no copy."""
+    if (rows.pixel_step, rows.channel_step) == (rows.channels, 1):
+        return True
+    return (
+        not design.source.alpha_channels
+        and max(abs(rows.pixel_step), rows.elements(1)) <= _SPARSEST * rows.channels
+        and (rows.channel_step == 1 or can_turn(design, passes, rows))
+    )

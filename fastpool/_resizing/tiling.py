@@ -1,0 +1,195 @@
+"""Plans the filtering kernel: the order of its passes, its strips and tiles, and its scratch."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime.compiler import compile_kernel
+from .._runtime.launch import launcher
+from .._runtime.layout import divide_round_up, round_up
+from .._simd import CACHE_LINE
+from .._spec.arguments import Array
+from .arithmetic import Arithmetic
+from .filtering import Design, Job, Scratch, emit
+from .rows import Rows
+from .tables import AxisTaps, TableShape, pack_shape
+from .transpose import BLOCK_BYTES
+
+# ``launch(source, source_mask, result, result_mask)``
+Launch = Callable[[Array, Array | None, Array, Array | None], None]
+
+_STRIP_BYTES = 20_000  # the columns of a strip, which should stay in the first cache
+_TILE_BYTES = 200_000  # the staged rows and the ring, which should stay in the second
+_LARGEST_WINDOW = 2**20  # bytes in the columns of one window, beyond which no band is turned
+_NO_TABLE = bytes(TableShape.nbytes)
+
+
+class Passes(NamedTuple):
+    before: AxisTaps | None
+    across: AxisTaps
+    after: AxisTaps | None
+
+
+def rows_read(taps: AxisTaps) -> int:
+    """Count the rows that the pass after needs."""
+    return min(taps.length, taps.outputs * taps.width)
+
+
+def _band_rows(passes: Passes, rows: Rows) -> int:
+    """Count the rows that go through the pass across."""
+    after = passes.after
+    return rows.number if after is None else rows.number // after.outputs * rows_read(after)
+
+
+def can_turn(design: Design, passes: Passes, rows: Rows) -> bool:
+    """Tell whether going by columns is possible, and quicker than going by pixels."""
+    arithmetic, taps, channels = design.across, passes.across, rows.channels
+    itemsize, band = arithmetic.reads.itemsize, arithmetic.band_rows
+    return (
+        channels < arithmetic.lanes
+        and _band_rows(passes, rows) > channels // 2 + 1
+        and abs(taps.step * rows.pixel_step) < band * (taps.width + 4)
+        and rows.elements(min(taps.width, taps.length)) * band * itemsize <= _LARGEST_WINDOW
+        and (design.before is not None or rows.elements(taps.length) * itemsize >= BLOCK_BYTES)
+        and (design.after is not None or taps.outputs >= _least_outputs(arithmetic, channels))
+    )
+
+
+def _least_outputs(arithmetic: Arithmetic, channels: int) -> int:
+    """Count the outputs that fill a block."""
+    return divide_round_up(BLOCK_BYTES // arithmetic.writes.itemsize, channels)
+
+
+def _elements_read(taps: AxisTaps, rows: Rows, outputs: int) -> int:
+    """Bound the elements of a row that so many neighbouring outputs read."""
+    pixels = math.ceil(abs(taps.step) * (outputs - 1)) + taps.width + taps.drift
+    return rows.elements(min(pixels, taps.length))
+
+
+def _row_step(elements: int, arithmetic: Arithmetic, dtype: np.dtype) -> int:
+    """Pad a row in scratch. An odd number of cache lines spreads the rows over the cache."""
+    nbytes = round_up((elements + arithmetic.lanes) * dtype.itemsize, CACHE_LINE)
+    return (nbytes | CACHE_LINE) // dtype.itemsize
+
+
+def _split_across(design: Design, taps: AxisTaps, rows: Rows, ring_rows: int) -> tuple[int, int]:
+    """Give the number of strips in a row, and the number in a tile."""
+    before, across, band = design.before, design.across, design.band_rows
+    read = abs(taps.step * rows.pixel_step)  # elements for each output
+    written = rows.channels * across.writes.itemsize  # bytes for each output
+    kept = ring_rows * written + (band * read * before.writes.itemsize if before else 0)
+    # What neighbouring strips both read is staged or turned twice, so it must be a small share.
+    overlap = min(taps.width / max(abs(taps.step), 1e-9), taps.outputs)
+    least = math.ceil(4 * overlap) if before or design.turns else 1
+    tile = max(int(_TILE_BYTES / max(kept, written)), least)
+    if not design.turns:
+        return max(taps.outputs // tile, 1), 1
+    strip = int(_STRIP_BYTES / (band * (read * across.reads.itemsize + written)))
+    least = min(least, max(4 * taps.width, 64))  # enlarging turns little of the source anyway
+    strip = max(strip, least, _least_outputs(across, rows.channels))
+    strips = max(taps.outputs // strip, 1)
+    tile = max(int(_TILE_BYTES / max(kept, written)), 2 * strip)
+    return strips, divide_round_up(strips, max(taps.outputs // tile, 1))
+
+
+def _task_rows(design: Design, after: AxisTaps | None, by_windows: bool) -> int:
+    """Count the rows of a task. They need whole bands, few rows of which the next task needs."""
+    if after is None:
+        return design.band_rows
+    if by_windows:
+        return max(design.band_rows // after.width, 1)
+    made = round_up(4 * after.width, design.band_rows)
+    return max(min(int((made - after.width) / max(after.step, 1e-9)), 4 * made), 1)
+
+
+def _seconds(design: Design, passes: Passes, rows: Rows) -> float:
+    before, across, after = passes
+    read, written = rows.elements(across.length), across.outputs * rows.channels
+    each = written * (across.width + 2) + (read * (before.width + 1) if before else 0)
+    each += 2 * (read + written) if design.turns else 16 * across.outputs * (across.width + 2)
+    products = _band_rows(passes, rows) * each
+    products += rows.number * (written * (after.width + 1) + 200) if after else 0
+    return products * 3e-11
+
+
+def plan_filtering(
+    design: Design, passes: Passes, rows: Rows, first_output: int, holes: bytes, source_limit: int
+) -> Launch:
+    """Plan the outputs across that `passes` has, which start at `first_output` of the result."""
+    _, across, after = passes
+    band, channels = design.band_rows, rows.channels
+    by_windows = after is not None and not 0 <= after.step <= after.width
+    ring_rows = 0 if after is None else after.width + band
+    strips, tile_strips = _split_across(design, across, rows, ring_rows)
+    strip = divide_round_up(across.outputs, strips)
+    tile = min(strip * tile_strips, across.outputs)
+
+    sizes, staged_step, ring_step = [0, 0, 0, 0, 16 * ring_rows], 0, 0
+    if design.turns:  # each has room for a block of columns at either end
+        read = _elements_read(across, rows, strip) * design.across.reads.itemsize
+        sizes[0] = (read + 2 * BLOCK_BYTES) * band
+        sizes[1] = (strip * channels * design.across.writes.itemsize + BLOCK_BYTES) * band
+    if design.before:
+        widest = max(design.before, design.across, key=_lanes)
+        staged_step = _row_step(_elements_read(across, rows, tile), widest, design.before.writes)
+        sizes[2] = band * staged_step * design.before.writes.itemsize
+    if design.after:
+        widest = max(design.across, design.after, key=_lanes)
+        ring_step = _row_step(tile * channels, widest, design.across.writes)
+        sizes[3] = ring_rows * ring_step * design.across.writes.itemsize
+    starts = [0]
+    for size in sizes:
+        starts.append(starts[-1] + round_up(size, CACHE_LINE))
+
+    task_rows = _task_rows(design, after, by_windows)
+    tile_tasks = divide_round_up(rows.number, task_rows)
+    used = [
+        (taps, arithmetic.weights) if taps and arithmetic else None
+        for taps, arithmetic in zip(passes, design[1:4], strict=True)
+    ]
+    shapes = [pack_shape(*each) if each else _NO_TABLE for each in used]
+    before_table, across_table, after_table = (
+        each[0].table(each[1]) if each else _no_table for each in used
+    )
+    job = Job.pack(
+        walk=rows.pack_walk(first_output),
+        before=shapes[0],
+        across=shapes[1],
+        after=shapes[2],
+        holes=holes,
+        source_limit=source_limit,
+        rows=rows.number,
+        task_rows=task_rows,
+        tile_tasks=tile_tasks,
+        strips=strips,
+        tile_strips=tile_strips,
+        scratch=Scratch.pack(
+            source_columns=starts[0],
+            result_columns=starts[1],
+            staged=starts[2],
+            ring=starts[3],
+            ring_offsets=starts[4],
+        ),
+        staged_step=staged_step,
+        ring_step=ring_step,
+        ring_rows=ring_rows,
+        by_windows=by_windows,
+    )
+    tasks = tile_tasks * divide_round_up(strips, tile_strips)
+    kernel, seconds = compile_kernel(emit, design), _seconds(design, passes, rows)
+    launch = launcher(kernel, job + rows.pack_levels(), tasks, seconds, starts[-1])
+
+    def run(*ends: Array | None) -> None:
+        launch((*ends, before_table(), across_table(), after_table()))
+
+    return run
+
+
+def _lanes(arithmetic: Arithmetic) -> int:
+    return arithmetic.lanes
+
+
+def _no_table() -> None:
+    return None
