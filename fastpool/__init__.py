@@ -16,6 +16,7 @@ from ._api.pooling import (
     pool_shape,
     sum_pool,
 )
+from ._api.regions import roi_align, roi_max_pool
 from ._api.resizing import resize
 from ._api.sampling import grid_sample, sample, warp, warp_affine, warp_perspective
 from ._api.unpooling import max_unpool
@@ -39,6 +40,8 @@ __all__ = [
     "mode_pool",
     "pool_shape",
     "resize",
+    "roi_align",
+    "roi_max_pool",
     "sample",
     "set_num_threads",
     "sum_pool",

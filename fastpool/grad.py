@@ -19,6 +19,7 @@ from ._api.grad.pooling import (
     min_pool,
     sum_pool,
 )
+from ._api.grad.regions import roi_align
 from ._api.grad.resizing import resize
 from ._api.grad.sampling import (
     affine_grid,
@@ -42,6 +43,7 @@ __all__ = [
     "max_unpool",
     "min_pool",
     "resize",
+    "roi_align",
     "sample",
     "sum_pool",
     "warp",

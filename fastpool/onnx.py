@@ -24,7 +24,8 @@ def run(
     ----------
     op_type : str
         "MaxPool", "AveragePool", "LpPool", "GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool",
-        "MaxUnpool", "GridSample", "AffineGrid", "Resize", "Upsample" or "Flatten".
+        "MaxUnpool", "GridSample", "AffineGrid", "RoiAlign", "MaxRoiPool", "Resize", "Upsample"
+        or "Flatten".
     *inputs : array_like
         The node's inputs, in order. None stands for an optional one that is left out.
     outputs : int, optional

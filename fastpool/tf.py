@@ -14,14 +14,17 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ._frontends.tf import pooling as _pooling
+from ._frontends.tf import regions as _regions
 from ._frontends.tf import resizing as _resizing
 from ._spec.arguments import Array, Padding, PerAxis
+from ._spec.arguments import errors_of as _errors_of
 
 __all__ = [
     "avg_pool",
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
+    "crop_and_resize",
     "max_pool",
     "max_pool1d",
     "max_pool2d",
@@ -197,3 +200,24 @@ def resize(
 ) -> Any:
     """Do as ``tf.image.resize`` does. The result is float32, unless the method is "nearest"."""
     return _resizing.RESIZE.run(images, (size, method, preserve_aspect_ratio, antialias))
+
+
+def crop_and_resize(
+    image: ArrayLike,
+    boxes: ArrayLike,
+    box_indices: ArrayLike,
+    crop_size: PerAxis,
+    method: str = "bilinear",
+    extrapolation_value: float = 0.0,
+    name: str | None = None,
+) -> Array:
+    """Sample normalised ``(y1, x1, y2, x2)`` boxes into float32, as ``tf.image`` does.
+
+    Examples
+    --------
+    >>> crop_and_resize([[[[0], [4], [8]]]], [[0, 0, 1, 0.5]], [0], (1, 3)).ravel()
+    array([0., 2., 4.], dtype=float32)
+    """
+    with _errors_of("crop_and_resize"):
+        joined = _regions.read_boxes(boxes, box_indices)
+        return _regions.CROP.run(image, joined, (crop_size, method, extrapolation_value))

@@ -16,6 +16,7 @@ from ._frontends import flatten as _flatten
 from ._frontends import grids as _grids
 from ._frontends.torch import fractional as _fractional
 from ._frontends.torch import pooling as _pooling
+from ._frontends.torch import regions as _regions
 from ._frontends.torch import resizing as _resizing
 from ._frontends.torch import sampling as _sampling
 from ._frontends.torch import unpooling as _unpooling
@@ -56,6 +57,8 @@ __all__ = [
     "max_unpool1d",
     "max_unpool2d",
     "max_unpool3d",
+    "roi_align",
+    "roi_pool",
 ]
 
 
@@ -457,3 +460,31 @@ def interpolate(
     """Resize the axes of ``(N, C, *spatial)`` to `size`, or by `scale_factor`."""
     attributes = size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
     return _resizing.interpolate(input, attributes)
+
+
+def roi_align(
+    input: ArrayLike,
+    boxes: ArrayLike | Sequence[ArrayLike],
+    output_size: PerAxis,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+) -> Array:
+    """Average bilinear samples in the bins of each box, as ``torchvision.ops.roi_align`` does.
+
+    `boxes` is ``(K, 5)`` with the batch index first, or a list with an ``(L, 4)`` for each image.
+    """
+    attributes = output_size, spatial_scale, sampling_ratio, aligned
+    with _errors_of("roi_align"):
+        return _regions.ALIGN.run(input, _regions.read_boxes(boxes), attributes)
+
+
+def roi_pool(
+    input: ArrayLike,
+    boxes: ArrayLike | Sequence[ArrayLike],
+    output_size: PerAxis,
+    spatial_scale: float = 1.0,
+) -> Array:
+    """Take the largest cell in the bins of each box, as ``torchvision.ops.roi_pool`` does."""
+    with _errors_of("roi_pool"):
+        return _regions.POOL.run(input, _regions.read_boxes(boxes), (output_size, spatial_scale))

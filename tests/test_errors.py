@@ -30,6 +30,8 @@ GOOD = {
     fp.warp: {"x": X, "displacement": POINTS},
     fp.warp_affine: {"x": X, "matrix": np.eye(2, 3)},
     fp.warp_perspective: {"x": X, "matrix": np.eye(3)},
+    fp.roi_align: {"x": X, "boxes": np.zeros((2, 5)), "output_size": 8},
+    fp.roi_max_pool: {"x": X, "boxes": np.zeros((2, 5)), "output_size": 8},
     fp.set_num_threads: {"count": None},
 }
 
@@ -82,6 +84,10 @@ BAD = {
     "mode": {ValueError: ["area", 1, None]},
     "padding_mode": {ValueError: ["edge", 0]},
     "channel_axis": {TypeError: [1.5], ValueError: [0, 2, 4]},
+    "boxes": {ValueError: [np.zeros((2, 4)), np.zeros(5), np.full((2, 5), 2), RAGGED]},
+    "spatial_scale": {TypeError: ["1", None], ValueError: [np.nan]},
+    "sampling_ratio": {TypeError: [1.5], ValueError: [1025]},
+    "aligned": FLAG,
     "theta": {ValueError: [np.zeros((2, 3)), np.zeros((1, 2, 3))]},
     "coordinates": {TypeError: [1.5], ValueError: [[], np.ones((9, 2)), [[1, 2], [1, 2, 3]]]},
     "displacement": {TypeError: [1.5], ValueError: [[], np.ones((2, 7, 8))]},

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from . import flatten, pooling, resizing, sampling, unpooling
+from . import flatten, pooling, regions, resizing, sampling, unpooling
 from .operator import Operator
 
 OPERATORS: dict[str, Operator] = {
     operator.name: operator
-    for family in (pooling, unpooling, sampling, resizing, flatten)
+    for family in (pooling, unpooling, sampling, resizing, regions, flatten)
     for operator in family.OPERATORS
 }
 
