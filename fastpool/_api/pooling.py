@@ -64,7 +64,7 @@ def pooled_axes(ndim: int, name: str, size: Any, axis: Any) -> Shape:
         return tuple(range(ndim - len(size), ndim))
     if ndim not in (1, 2):
         raise ValueError(
-            f"{name}={size!r} does not say which of the {ndim} axes of x to pool. "
+            f"{name}={size!r} does not say which of the {ndim} axes of x it is for. "
             f"Give {name} one entry for each of the last axes, as in {name}=({size!r}, {size!r}), "
             "or name them, as in axis=(-2, -1)."
         )

@@ -193,6 +193,22 @@ def _crop_nodes(slices: Sequence[slice | int | None]) -> Iterator[_Node]:
         yield _Node("Squeeze", {"axes": _integers([0])}, {})
 
 
+def _made(op_type: str, reads: list[str], output: str, attributes: Mapping[str, Any]) -> str:
+    arguments = *map(_literal, (op_type, reads, [output])), *_keywords(attributes)
+    return f"    helper.make_node({', '.join(arguments)}),"
+
+
+def _session(call: Call, steps: Sequence[Step]) -> list[str]:
+    if call.op != "Resize" or not any(isinstance(step, Transpose) for step in steps):
+        return ["session = onnxruntime.InferenceSession(model.SerializeToString())"]
+    return [
+        "# onnxruntime would merge the transposes into a Resize that it cannot run.",
+        "options = onnxruntime.SessionOptions()",
+        "options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL",
+        "session = onnxruntime.InferenceSession(model.SerializeToString(), options)",
+    ]
+
+
 def _model(call: Call, steps: Sequence[Step], ndim: int) -> Code:
     """Write code that builds a float32 model, and runs it in onnxruntime."""
     nodes = [node for step in steps for node in _nodes(step)]
@@ -204,8 +220,7 @@ def _model(call: Call, steps: Sequence[Step], ndim: int) -> Code:
             if value:
                 constants.append(f'    numpy_helper.from_array({value}, "{reads[-1]}"),')
         output = "y" if number == len(nodes) else f"step{number}"
-        arguments = *map(_literal, (node.op_type, reads, [output])), *_keywords(node.attributes)
-        made.append(f"    helper.make_node({', '.join(arguments)}),")
+        made.append(_made(node.op_type, reads, output, node.attributes))
         reads = [output]
 
     def declared(*names: str) -> str:
@@ -231,6 +246,7 @@ def _model(call: Call, steps: Sequence[Step], ndim: int) -> Code:
         'graph = helper.make_graph(nodes, "recipe", inputs, outputs, constants)',
         f'opsets = [helper.make_opsetid("", {opset})]',
         "model = helper.make_model(graph, opset_imports=opsets, ir_version=10)",
-        f"(y,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {{{feeds}}})",
+        *_session(call, steps),
+        f"(y,) = session.run(None, {{{feeds}}})",
     ]
     return Code(imports, lines)

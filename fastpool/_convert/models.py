@@ -9,7 +9,7 @@ from onnx import helper, inliner, numpy_helper, shape_inference
 from .. import onnx as front_end
 from .._frontends.onnx.table import OPERATORS
 from .._spec.shapes import Dimension
-from .calls import POOLINGS, known_ops
+from .calls import READERS
 from .steps import Call
 
 _DOMAINS = "", "ai.onnx"
@@ -88,7 +88,7 @@ def _corrections(nodes: list[Node]) -> Iterator[tuple[str, Dimensions]]:
     """Give the shapes that ONNX infers wrongly: below opset 22, it miscounts under ceil_mode."""
     for node in nodes:
         op_type, outputs = node.proto.op_type, node.proto.output
-        if op_type not in POOLINGS["onnx"] or not outputs or outputs[0] not in node.shapes:
+        if READERS["onnx"][op_type][0] != "pooling" or not outputs or outputs[0] not in node.shapes:
             continue
         try:
             attributes = dict(node.call().attributes)
@@ -111,7 +111,7 @@ def _walk(
         if info.type.tensor_type.HasField("shape"):
             shapes[info.name] = tuple(map(_dimension, info.type.tensor_type.shape.dim))
     for proto in graph.node:
-        if proto.domain in _DOMAINS and proto.op_type in known_ops("onnx"):
+        if proto.domain in _DOMAINS and proto.op_type in READERS["onnx"]:
             yield Node(proto, opset, shapes, constants)
         for attribute in proto.attribute:
             if attribute.HasField("g"):

@@ -9,15 +9,20 @@ from .._spec.windows import Sliding
 from .calls import read_pooling
 from .disagreements import about_pooling
 from .goals import lengths_for
-from .recipe import Recipe
+from .recipe import NO_HELP, Recipe, least_length
 from .search import Found, Source, Target, fewest_steps, offered, reduces_alike, source_of
 from .steps import TITLES, Call, Framework
 
 _OPERATIONS = {"max": "max pooling", "mean": "average pooling", "norm": "Lp pooling"}
-_NO_HELP = "Known lengths would not help."
 
 
-def translate_pooling(call: Call, to: Framework, shape: Shape) -> Recipe:
+def notes(call: Call, shape: Shape) -> list[str]:
+    pooling = read_pooling(call, len(shape))
+    pooling.result_shape(shape)
+    return about_pooling(call, pooling, shape)
+
+
+def translate(call: Call, to: Framework, shape: Shape) -> Recipe:
     pooling = read_pooling(call, len(shape))
     if 0 in (result := pooling.result_shape(shape)):
         raise ValueError(f"shape {shape} gives an empty result, of shape {result}.")
@@ -25,8 +30,7 @@ def translate_pooling(call: Call, to: Framework, shape: Shape) -> Recipe:
     targets = _targets(source, to)
     if (found := fewest_steps(source, targets)) is None:
         raise ValueError(f"{_differing_rule(source, targets)} {_advice(source, targets)}")
-    notes = *about_pooling(call, pooling, shape), *_least_lengths(source, found)
-    return Recipe(tuple(found.steps), shape, notes)
+    return Recipe(tuple(found.steps), shape, (*notes(call, shape), *_least_lengths(source, found)))
 
 
 def _targets(source: Source, to: Framework) -> list[Target]:
@@ -34,12 +38,12 @@ def _targets(source: Source, to: Framework) -> list[Target]:
     if not (targets := list(offered(source, to))):
         operation = _OPERATIONS[pooling.operation]
         power = f" with p={pooling.exponent:g}" if pooling.operation == "norm" else ""
-        raise ValueError(f"{title} has no {len(source.rules)}-D {operation}{power}. {_NO_HELP}")
+        raise ValueError(f"{title} has no {len(source.rules)}-D {operation}{power}. {NO_HELP}")
     if not (targets := [target for target in targets if reduces_alike(source, target)]):
         ours, theirs = ("drops", "keeps") if pooling.absolute else ("keeps", "drops")
         raise ValueError(
             f"with p={pooling.exponent:g} this call {ours} the cells' signs, and {title}'s Lp "
-            f"pooling {theirs} them. {_NO_HELP}"
+            f"pooling {theirs} them. {NO_HELP}"
         )
     return targets
 
@@ -102,7 +106,7 @@ def _advice(source: Source, targets: Sequence[Target]) -> str:
         )
         works.append(fewest_steps(source._replace(lengths=lengths), targets) is not None)
     if not any(works):
-        return _NO_HELP
+        return NO_HELP
     if all(isinstance(rule, Sliding) or rule.count(0) == 1 for rule in source.rules) and all(works):
         return "Known lengths would help."
     return "Known lengths may help: some have a recipe."
@@ -114,4 +118,4 @@ def _least_lengths(source: Source, found: Found) -> Iterator[str]:
         if isinstance(source.lengths[number], Unknown):
             least = max(lengths_for(rule)[-1], found.fits[number].shortest)
             if least > 1 and rule.count(least - 1) > 0:
-                yield f"Axis {source.first_axis + number} must have a length of {least} or more."
+                yield least_length(source.first_axis + number, least)

@@ -12,6 +12,12 @@ from . import calls
 from .code import Code, write
 from .steps import Call, Step
 
+NO_HELP = "Known lengths would not help."
+
+
+def least_length(axis: int, length: int) -> str:
+    return f"Axis {axis} must have a length of {length} or more."
+
 
 @dataclass(frozen=True)
 class Recipe:

@@ -13,25 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .._frontends.forms import Form, Window, Windows
-from .._frontends.onnx import spelling as onnx
-from .._frontends.paddle import spelling as paddle
-from .._frontends.tf import spelling as tf
-from .._frontends.torch import spelling as torch
 from .._spec.arguments import Shape
 from .._spec.pooling import Pooling
 from .._spec.windows import Rule, Sliding
-from .calls import read_pooling
+from .calls import SPELLINGS, read_pooling
 from .fits import Fit, fit, least_needs
 from .goals import Attempt, Goal, adaptive_attempts, goals_of, sliding_attempts
 from .steps import Call, Crop, Framework, Pad, Scale, Step, Transpose, transposes
 from .tables import divides
-
-_FORMS = {
-    "torch": torch.pooling_forms,
-    "onnx": onnx.pooling_forms,
-    "tf": tf.pooling_forms,
-    "paddle": paddle.pooling_forms,
-}
 
 
 class Source(NamedTuple):
@@ -96,7 +85,7 @@ def offered(source: Source, to: Framework) -> Iterator[Target]:
     """Give the target's forms of the source's operation, or of one that comes to the same."""
     rank, pooling = len(source.rules), source.pooling
     for operation in dict.fromkeys([pooling.operation, _reduction(pooling).operation]):
-        for form in _FORMS[to](replace(pooling, operation=operation), rank):
+        for form in SPELLINGS[to].pooling_forms(replace(pooling, operation=operation), rank):
             if meaning := _read(_call(to, form, [Window(outputs=1)] * rank), rank):
                 yield Target(to, form, rank, meaning)
 

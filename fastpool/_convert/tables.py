@@ -95,6 +95,7 @@ class WindowTable(dict[int, AxisWindows]):
 
 
 def list_windows(pooling: Pooling, shape: Shape) -> WindowTable:
+    pooling.result_shape(shape)
     table = WindowTable()
     table.divisor = 1 if pooling.divisor is None else pooling.divisor
     for axis, rule in sorted(pooling.windows.items()):

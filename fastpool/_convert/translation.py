@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from .._spec.arguments import choose, errors_of
 from .._spec.shapes import Dimension, as_shape
-from .calls import read_pooling
-from .disagreements import about_pooling
-from .pooling import translate_pooling
+from . import pooling, resizing, sampling
+from .calls import kind_of, read_pooling
 from .recipe import Recipe
 from .steps import TITLES, Call, Framework
 from .tables import WindowTable, list_windows
+
+_KINDS = {"pooling": pooling, "sampling": sampling, "resizing": resizing}
 
 
 def _check_call(call: object) -> None:
@@ -38,9 +39,7 @@ def windows(call: Call, shape: Sequence[Dimension]) -> WindowTable:
     with errors_of("windows"):
         _check_call(call)
         lengths = as_shape("the input", shape)
-        pooling = read_pooling(call, len(lengths))
-        pooling.result_shape(lengths)
-        return list_windows(pooling, lengths)
+        return list_windows(read_pooling(call, len(lengths)), lengths)
 
 
 def translate(call: Call, to: Framework, shape: Sequence[Dimension]) -> Recipe:
@@ -72,12 +71,9 @@ def translate(call: Call, to: Framework, shape: Sequence[Dimension]) -> Recipe:
         _check_call(call)
         choose("to", to, TITLES)
         lengths = as_shape("the input", shape)
-        return translate_pooling(call, to, lengths)
+        return _KINDS[kind_of(call)].translate(call, to, lengths)
 
 
 def disagreements(call: Call, shape: Sequence[Dimension]) -> list[str]:
     """Give the notes on a call that stand even if it has no recipe."""
-    lengths = as_shape("the input", shape)
-    pooling = read_pooling(call, len(lengths))
-    pooling.result_shape(lengths)
-    return about_pooling(call, pooling, lengths)
+    return _KINDS[kind_of(call)].notes(call, as_shape("the input", shape))

@@ -1,6 +1,7 @@
-"""The ways in which a framework can spell a pooling, among which `fastpool.convert` searches."""
+"""The ways in which a framework can spell a call, among which `fastpool.convert` searches."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .._spec.windows import Sliding
@@ -65,3 +66,19 @@ def changed(**values: tuple[Any, Any]) -> Attributes:
         for name, (value, default) in values.items()
         if any(item != default for item in (value if isinstance(value, list) else [value]))
     }
+
+
+class Extent(NamedTuple):
+    """What is asked of a resize. The lists have an entry for every spatial axis."""
+
+    sizes: list[int]
+    scales: list[float] | None  # to be spelled in place of the sizes
+    channels_last: bool
+    shrinks: bool  # some axis may get shorter
+    slope: float  # the parameter of a cubic filter, for a framework that lets it be chosen
+
+
+def grid_switches(modes: Sequence[str], flags: Sequence[int]) -> Iterator[Attributes]:
+    """Give every way to set the three attributes that each framework's grid sampling has."""
+    for values in itertools.product(modes, ("zeros", "border", "reflection"), flags):
+        yield dict(zip(("mode", "padding_mode", "align_corners"), values, strict=True))

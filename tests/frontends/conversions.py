@@ -26,7 +26,14 @@ def run_real(call, *inputs):
     """Run a call in its own framework."""
     tensors = [as_tensor(call.framework, x) for x in inputs]
     if call.framework == "onnx":
-        return run_node(call.op, *inputs, **call.attributes)[0]
+        attributes = dict(call.attributes)
+        if call.op in ("Resize", "Upsample"):
+            inputs += () if call.op == "Upsample" else (None,)
+            if "scales" in attributes:
+                inputs += (np.float32(attributes.pop("scales")),)
+            else:
+                inputs += None, np.int64(attributes.pop("sizes"))
+        return run_node(call.op, *inputs, **attributes)[0]
     if call.framework == "tf":
         tf = importlib.import_module("tensorflow")
         module = tf.image if call.op == "resize" else tf.nn

@@ -24,7 +24,8 @@ def run_model(model, feeds):
 
 
 def run_node(op_type, *inputs, outputs=1, opset=20, **attributes):
-    feeds = {f"x{n}": x.copy() for n, x in enumerate(inputs)}
+    feeds = {f"x{n}": x.copy() for n, x in enumerate(inputs) if x is not None}
+    reads = ["" if x is None else f"x{n}" for n, x in enumerate(inputs)]
     names = [f"y{n}" for n in range(outputs)]
-    node = helper.make_node(op_type, list(feeds), names, **attributes)
+    node = helper.make_node(op_type, reads, names, **attributes)
     return run_model(model_of([node], feeds, names, opset), feeds)

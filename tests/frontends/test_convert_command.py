@@ -54,6 +54,27 @@ def test_shapes_follow_onnxruntime_and_disagreements_are_marked(convert):
     assert "tf.nn.avg_pool2d(y, ksize=[3, 3]" in second
 
 
+def test_resizing_and_sampling_nodes(convert):
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["" : 20]>
+        net (float[1, 3, 10, 10] x, float[1, 4, 4, 2] grid, float[4] given) => (float[1, 3, H, W] y)
+        <float[4] twice = {1, 1, 2, 2}> {
+            large = Resize <mode = "linear"> (x, , twice)
+            less = Constant <value_floats = [1.0, 1.0, 0.7, 0.7]> ()
+            small = Resize <mode = "linear"> (x, , less)
+            other = Resize (x, , given)
+            y = GridSample <mode = "cubic", padding_mode = "border"> (large, grid)
+        }
+    """)
+    _, large, small, other, sampled = convert(model, "torch")[1].split("\n\n\n")
+    assert 'F.interpolate(x, size=[20, 20], mode="bilinear")' in large
+    assert "disagree" not in large
+    assert "Runtimes disagree: onnxruntime works out the size in float32" in small
+    assert "No recipe: scales is computed as the model runs" in other
+    assert "def node_3(x, grid):" in sampled
+    assert "Runtimes disagree: with cubic and border" in sampled
+
+
 def test_a_node_without_a_recipe_does_not_stop_the_others(convert):
     status, text = convert(
         onnx.parser.parse_model("""

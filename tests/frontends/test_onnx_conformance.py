@@ -35,11 +35,14 @@ def test_node_tests(op_type, node_tests):
         if case.name == WRONG:
             expected = run_model(case.model, dict(zip(node.input, inputs, strict=True)))
         attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        given = iter(inputs)
+        inputs = [next(given) if name else None for name in node.input]
+        attributes["opset"] = case.model.opset_import[0].version
         results = run(op_type, *inputs, outputs=len(expected), **attributes)
         for got, wanted in zip(results, expected, strict=True):
             tolerances = case.rtol, case.atol
             np.testing.assert_allclose(got, wanted, *tolerances, err_msg=case.name, strict=True)
-        inferred = infer_shape(op_type, *(x.shape for x in inputs), **attributes)
+        inferred = infer_shape(op_type, *(getattr(x, "shape", None) for x in inputs), **attributes)
         assert all(n in (None, m) for n, m in zip(inferred, results[0].shape, strict=True))
 
 
@@ -63,8 +66,9 @@ def test_a_network_runs_on_our_operators():
         node("AveragePool", ["sparse"], ["smooth"], kernel_shape=[3, 3], auto_pad="SAME_UPPER"),
         node("LpPool", ["smooth"], ["energy"], **pool),
         node("MaxPool", ["energy"], ["top"], ceil_mode=1, **pool),
+        node("Resize", ["top", "", "scales"], ["large"], mode="cubic"),
         node("GlobalAveragePool", ["top"], ["mean"]),
-        node("GlobalMaxPool", ["top"], ["most"]),
+        node("GlobalMaxPool", ["large"], ["most"]),
         node("GlobalLpPool", ["top"], ["norm"]),
         node("Concat", ["mean", "most", "norm"], ["summary"], axis=1),
         node("Flatten", ["summary"], ["scores"]),
@@ -73,6 +77,7 @@ def test_a_network_runs_on_our_operators():
         "image": random_array(0, (2, 3, 12, 16), np.float32),
         "theta": np.float32([[[0.9, 0.1, 0], [-0.1, 0.9, 0]], [[0.7, 0, 0.1], [0.2, 0.6, 0]]]),
         "size": np.int64([2, 3, 10, 14]),
+        "scales": np.float32([1, 1, 2, 1.5]),
         "weights": random_array(1, (4, 3, 3, 3), np.float32) / 16,
     }
     model = model_of(nodes, feeds, ["scores", "where"], opset=20)

@@ -1,10 +1,11 @@
-"""Spells a pooling in ONNX's terms."""
+"""Spells calls in ONNX's terms."""
 
+import itertools
 from collections.abc import Iterator
 
 from ..._spec.pooling import Pooling
 from ..._spec.windows import Sliding
-from ..forms import Attributes, Form, Windows, changed, leaves_gaps
+from ..forms import Attributes, Extent, Form, Windows, changed, grid_switches, leaves_gaps
 
 _OP_TYPES = {"max": "MaxPool", "mean": "AveragePool", "norm": "LpPool"}
 
@@ -40,3 +41,29 @@ def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:
                 op_type, _sliding, placing | divisor | power, is_reliable=runs_in_onnxruntime
             )
     yield Form(f"Global{op_type}", lambda windows: {}, power)
+
+
+def sampling_calls() -> Iterator[Attributes]:
+    return grid_switches(("linear", "nearest", "cubic"), (0, 1))
+
+
+def resizing_calls(extent: Extent) -> Iterator[Attributes]:
+    first = 1 if extent.channels_last else 2
+    axes = list(range(first, first + len(extent.sizes)))
+    amount: Attributes = {"sizes": extent.sizes, "axes": axes}
+    if extent.scales:
+        amount = {"scales": [1.0] * first + extent.scales + [1.0] * (2 - first)}
+    roundings = "floor", "round_prefer_ceil", "round_prefer_floor", "ceil"
+    filters: list[Attributes] = [{"mode": "nearest", "nearest_mode": each} for each in roundings]
+    smooth = {"antialias": 1, "exclude_outside": 1}
+    # With the channels last, onnxruntime has no linear in 3-D, and shrinks by no plain cubic.
+    if len(axes) != 3 or not extent.channels_last:
+        filters += [{"mode": "linear"}, {"mode": "linear", **smooth}]
+    if len(axes) == 2:
+        cubic = {"mode": "cubic", "cubic_coeff_a": extent.slope}
+        if not (extent.channels_last and extent.shrinks):
+            filters += [cubic, {**cubic, "exclude_outside": 1}]
+        filters.append({**cubic, **smooth})
+    maps = "half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel"
+    for switches, map in itertools.product(filters, maps):
+        yield {**amount, **switches, "coordinate_transformation_mode": map}

@@ -1,11 +1,11 @@
-"""Spells a pooling in Paddle's terms."""
+"""Spells calls in Paddle's terms."""
 
 import itertools
 from collections.abc import Iterator
 
 from ..._spec.pooling import Pooling
 from ..._spec.windows import Sliding
-from ..forms import Attributes, Form, Windows, changed
+from ..forms import Attributes, Extent, Form, Windows, changed, grid_switches
 from .pooling import LAYOUTS
 
 _KINDS = {"max": "max", "mean": "avg", "norm": "lp"}
@@ -50,3 +50,20 @@ def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:
             yield Form(f"{kind}_pool{rank}d", _sliding, placing | value | layout, last, is_reliable)
         if kind != "lp":
             yield Form(f"adaptive_{kind}_pool{rank}d", _adaptive, values[0] | layout, last)
+
+
+def sampling_calls() -> Iterator[Attributes]:
+    return grid_switches(("bilinear", "nearest"), (False, True))
+
+
+def resizing_calls(extent: Extent) -> Iterator[Attributes]:
+    amounts: list[Attributes] = [{"size": extent.sizes}]
+    if extent.scales:
+        scaled = {"scale_factor": extent.scales}
+        amounts = [scaled, {**scaled, "recompute_scale_factor": True}]
+    layout = {"data_format": f"N{'DHW'[-len(extent.sizes) :]}C"} if extent.channels_last else {}
+    modes = "nearest", "linear", "bilinear", "trilinear", "bicubic"
+    options: list[Attributes] = [{}, {"align_corners": True}, {"align_mode": 1}]
+    options += [{**option, "antialias": True} for option in options[:2]]
+    for amount, option, mode in itertools.product(amounts, options, modes):
+        yield {**amount, "mode": mode, **option, **layout}

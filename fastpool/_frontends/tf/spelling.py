@@ -1,11 +1,11 @@
-"""Spells a pooling in TensorFlow's terms."""
+"""Spells calls in TensorFlow's terms."""
 
 import functools
 from collections.abc import Iterator
 
 from ..._spec.pooling import Pooling
 from ..._spec.windows import Sliding
-from ..forms import Attributes, Form, Windows, leaves_gaps
+from ..forms import Attributes, Extent, Form, Windows, leaves_gaps
 from .pooling import SPATIAL
 
 
@@ -38,3 +38,15 @@ def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:
             yield Form(op, _sliding, {"padding": padding, **layout}, last, is_reliable)
         yield Form("pool", _dilated, {"pooling_type": kind.upper(), **layout}, last)
         yield Form(op, functools.partial(_padded, last), layout, last)
+
+
+def sampling_calls() -> Iterator[Attributes]:
+    return iter(())
+
+
+def resizing_calls(extent: Extent) -> Iterator[Attributes]:
+    if extent.scales or not extent.channels_last:
+        return
+    for method in "nearest", "bilinear", "bicubic", "lanczos3":  # no other framework has the rest
+        yield {"size": extent.sizes, "method": method}
+        yield {"size": extent.sizes, "method": method, "antialias": True}

@@ -1,10 +1,11 @@
-"""Spells a pooling in torch's terms."""
+"""Spells calls in torch's terms."""
 
+import itertools
 from collections.abc import Iterator
 
 from ..._spec.pooling import Pooling
 from ..._spec.windows import Sliding
-from ..forms import Attributes, Form, Windows, changed
+from ..forms import Attributes, Extent, Form, Windows, changed, grid_switches
 
 
 def _sliding(windows: Windows) -> Attributes:
@@ -42,3 +43,22 @@ def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:
         yield Form(f"adaptive_max_pool{rank}d", _adaptive, indices)
     elif pooling.operation == "mean":
         yield Form(f"adaptive_avg_pool{rank}d", _adaptive, {})
+
+
+def sampling_calls() -> Iterator[Attributes]:
+    return grid_switches(("bilinear", "nearest", "bicubic"), (False, True))
+
+
+def resizing_calls(extent: Extent) -> Iterator[Attributes]:
+    if extent.channels_last:
+        return
+    amounts: list[Attributes] = [{"size": extent.sizes}]
+    if extent.scales:
+        scaled = {"scale_factor": extent.scales}
+        amounts = [scaled, {**scaled, "recompute_scale_factor": True}]
+    modes = "nearest", "nearest-exact", "linear", "bilinear", "trilinear", "bicubic", "lanczos"
+    options: list[Attributes] = [{}, {"align_corners": True}]
+    if extent.sizes[-1] > 1:  # otherwise torch's antialiasing repeats the first row
+        options += [{**option, "antialias": True} for option in options]
+    for amount, option, mode in itertools.product(amounts, options, modes):
+        yield {**amount, "mode": mode, **option}
