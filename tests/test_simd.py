@@ -379,14 +379,14 @@ def emit_control(arguments, version):
         steps, (peak,) = state.get()
         found.store(row * table.stride(0) // 8, simd.from_scalars([steps, peak]))
     fields.store(0, simd.from_scalars([job.inner.scale, job.bits.astype("f8")]))
-    return job.bits < 0
+    return job.inner.scale * 1 > job.bits
 
 
 def test_control_flow_and_records():
     found, fields = np.zeros((3, 2), "i8"), np.zeros(2)
-    for bits in 5, -5:
+    for bits in 5, 0, -5:
         job = Outer.pack(start=26, inner=Inner.pack(scale=0.25), bits=bits)
-        assert run(emit_control, [], found, fields, job=bytes(Outer.nbytes) + job) == (bits < 0)
+        assert run(emit_control, [], found, fields, job=bytes(Outer.nbytes) + job) == (bits <= 0)
         assert found.tolist() == [[10, 40], [111, 9232], [18, 52]]
         assert fields.tolist() == [0.25, bits]
 
@@ -396,8 +396,8 @@ def test_control_flow_and_records():
     [("haswell", "", targets.Avx2()), ("znver3", "", targets.Avx2()),
      ("x86-64-v3", "", targets.Avx2()), ("haswell", "-avx2", targets.Generic()),
      ("ivybridge", "", targets.Generic()), ("generic", "", targets.Generic()),
-     ("generic", "+avx2,+f16c", targets.Avx2()), ("znver4", "", targets.Avx512()),
-     ("znver4", "-avx512f", targets.Avx2()),
+     ("generic", "+avx2,+f16c", targets.Avx2()), ("icelake-server", "", targets.Avx512()),
+     ("icelake-server", "-avx512f", targets.Avx2()),
      ("x86-64-v4", "", targets.Avx512(permutes_bytes=False))],
 )  # fmt: skip
 def test_a_cpu_gets_the_widest_target_that_its_name_implies(cpu, features, want):

@@ -86,12 +86,15 @@ def test_arguments_are_checked_before_a_stored_array_is_read(make, tmp_path, mon
     x = make(tmp_path)
     assert fp.max_pool(x, 2).tolist() == fp.block_reduce(x, 2, np.max).tolist() == [[5]]
     assert fp.block_reduce(x, 2, np.median).tolist() == [[2]]
+    assert fp.sample(x, [1, 0.5]) == fp.resize(x, 1, axis=1)[1] == 4
     for reader in "__array__", "__getitem__":
         monkeypatch.setattr(type(x), reader, lambda *_, **__: pytest.fail("it was read"))
     for call, message in [
         (lambda: fp.max_pool(x, 0), "size must be at least 1"),
         (lambda: fp.max_pool(x, 3), "does not fit"),
         (lambda: fp.max_pool(x, 2, out=np.empty(3)), "out has shape"),
+        (lambda: fp.resize(x, 0), "size must be at least 1"),
+        (lambda: fp.warp_affine(x, np.eye(2, 3), out=np.empty(3)), "out has shape"),
         (lambda: fp.block_reduce(x, (2, 2, 2), np.median), "has 3 entries"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .._containers.masked import unwrap
 from .._containers.pooler import Pooler
+from .._containers.runner import as_unread
 from .._spec.arguments import (
     Array,
     PerAxis,
@@ -20,7 +21,6 @@ from .._spec.arguments import (
     is_lazy,
     is_masked,
     is_sequence,
-    is_stored,
     keep_fill_value,
 )
 from .._spec.dtypes import check_dtype
@@ -115,11 +115,7 @@ def block_reduce(
 
 def _as_image(image: Any) -> Any:
     with errors_of("block_reduce"):
-        if not is_lazy(image):
-            return image if is_stored(image) else as_array("image", image, allow_masked=True)
-        from .._containers.lazy import check_lazy
-
-        return check_lazy("image", image)
+        return as_unread("image", image)
 
 
 @functools.lru_cache(maxsize=64)

@@ -98,7 +98,7 @@ def _selecting(operation: OperationName) -> Pooler:
         indexed = _indexed(windows, return_indices)
         return Pooling(operation, windows, indexed=indexed, skipna=as_flag("skipna", skipna))
 
-    return Pooler(f"{operation}_pool", describe)
+    return Pooler(f"{operation}_pool", describe, axis_at=(0, 5))
 
 
 def _describe_average(
@@ -144,7 +144,7 @@ def _adaptive(name: str, operation: OperationName) -> Pooler:
         windows = adaptive_rules(axes, output_size)
         return Pooling(operation, windows, indexed=_indexed(windows, return_indices))
 
-    return Pooler(name, describe)
+    return Pooler(name, describe, axis_at=(1,))
 
 
 def _global(name: str, operation: OperationName) -> Pooler:
@@ -158,13 +158,13 @@ def _global(name: str, operation: OperationName) -> Pooler:
         windows = adaptive_rules(axes, 1)
         return Pooling(operation, windows, indexed=_indexed(windows, return_indices))
 
-    return Pooler(name, describe)
+    return Pooler(name, describe, axis_at=(0,))
 
 
 MAX, MIN, MODE = _selecting("max"), _selecting("min"), _selecting("mode")
-AVERAGE = Pooler("avg_pool", _describe_average)
-SUM = Pooler("sum_pool", _describe_sum)
-NORM = Pooler("lp_pool", _describe_norm)
+AVERAGE = Pooler("avg_pool", _describe_average, axis_at=(0, 5))
+SUM = Pooler("sum_pool", _describe_sum, axis_at=(0, 5))
+NORM = Pooler("lp_pool", _describe_norm, axis_at=(0, 5))
 ADAPTIVE_AVERAGE = _adaptive("adaptive_avg_pool", "mean")
 ADAPTIVE_MAX = _adaptive("adaptive_max_pool", "max")
 GLOBAL_AVERAGE = _global("global_avg_pool", "mean")

@@ -73,7 +73,7 @@ def _result_dtype(source: np.dtype, dtype: Any) -> np.dtype:
     return check_resizable("dtype", np.dtype(dtype))
 
 
-RESIZE = Resizer("resize", describe)
+RESIZE = Resizer("resize", describe, axis_at=(1,))
 
 
 def resize(
@@ -93,7 +93,9 @@ def resize(
     Parameters
     ----------
     x : array_like
-        Real or complex values, in any memory order. A masked array gives a masked result.
+        Real or complex values, in any memory order. A masked array gives a masked result, a dask
+        array a lazy one, and an xarray object another, whose dimensions `axis` or a dict as `size`
+        may name.
     size : int or tuple of int
         New length of each resized axis. An integer applies to each of `axis`, or without that to
         every axis of a 1-D or 2-D array.

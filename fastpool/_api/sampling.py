@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from numpy.typing import ArrayLike, DTypeLike
 
+from .._containers.runner import as_unread
 from .._containers.sampler import Sampler
 from .._spec.arguments import Array, PerAxis, as_array, errors_of, shares_doc
 from .._spec.sampling_arguments import (
@@ -126,7 +127,7 @@ def sample(
     """
     options = axis, mode, padding_mode, fill, skipna, nodata, dtype
     with errors_of("sample"):
-        image = as_array("x", x, allow_masked=True)
+        image = as_unread("x", x)
         return POINTS.run_at(image, as_coordinates("coordinates", coordinates), (options,), out)
 
 
@@ -207,7 +208,7 @@ def warp_affine(
     """
     options = axis, mode, padding_mode, fill, skipna, nodata, dtype
     with errors_of("warp_affine"):
-        image = as_array("x", x, allow_masked=True)
+        image = as_unread("x", x)
         matrix = as_affine(matrix, image.shape, axis)
         return AFFINE.run_at(image, (matrix,), (matrix.shape[-2:], output_size, options), out)
 
@@ -247,6 +248,6 @@ def warp_perspective(
     """
     options = axis, mode, padding_mode, fill, skipna, nodata, dtype
     with errors_of("warp_perspective"):
-        image = as_array("x", x, allow_masked=True)
+        image = as_unread("x", x)
         matrix = as_projective(matrix, image.shape)
         return PERSPECTIVE.run_at(image, (matrix,), (matrix.shape[-2:], output_size, options), out)

@@ -6,7 +6,6 @@ Only a call that is given a dask array imports this.
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from fractions import Fraction
 from typing import Any, NamedTuple, Protocol
 
 import dask.array as da
@@ -24,9 +23,8 @@ class Divisible(Protocol):
     @property
     def outputs(self) -> int: ...
 
-    @property
-    def stride(self) -> int | Fraction:
-        """About how many cells lie between one output and the next."""
+    def output_at(self, cell: int) -> int:
+        """Give the first output that belongs with the cells from this one on."""
 
     def part(self, outputs: range) -> tuple[slice, Any]:
         """Give the cells that some neighbouring outputs read, and those outputs on them alone."""
@@ -103,10 +101,10 @@ def _split(whole: Divisible, chunks: Shape) -> _Split:
     """Cut an axis's outputs about where its input is cut."""
     length, cuts, before, after = sum(chunks), [], 0, 0
     for edge in itertools.accumulate(chunks[:-1]):
-        output = -(-edge // whole.stride) if edge and whole.outputs else 0
+        output = whole.output_at(edge) if edge else 0
         if 0 < output < whole.outputs:
-            start = whole.part(range(output, whole.outputs))[0].start
-            end = whole.part(range(output))[0].stop
+            start = whole.part(range(output, output + 1))[0].start
+            end = whole.part(range(output - 1, output))[0].stop
             edge = sorted([start, edge, end])[1]
             before, after = max(before, edge - start), max(after, end - edge)
             cuts.append((output, edge))

@@ -1,36 +1,35 @@
 """Pools a dask array. Windows are restated on each chunk's cells, so nothing is ever padded."""
 
+import bisect
 import functools
+import math
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+import dask.array as da
 import numpy as np
 
 from .._runtime.layout import dense_steps
-from .._spec.arguments import Array, Shape
+from .._spec.arguments import Array, Shape, is_masked, keep_fill_value
+from .._spec.dtypes import BOOL, FLOAT64, check_dtype
 from .._spec.pooling import Pooling
-from .._spec.windows import Rule, Sliding
+from .._spec.windows import Adaptive, ListedWindows, Rule, Sliding, SlidingWindows
 from .lazy import Chunks, empty_like_chunks, map_chunks, map_parts
 
 Run = Callable[[Pooling, Array], Any]  # pools an array that is in memory
 
 
-def pool_lazily(label: str, name: str, pooling: Pooling, x: Any, dtype: np.dtype, run: Run) -> Any:
+def pool_lazily(label: str, run: Run, pooling: Pooling, x: Any) -> Any:
     """Give lazy values, or lazy (values, indices), of a pooling that was checked against `x`."""
     pooling = replace(pooling, allow_empty=True, nonempty=(), check=None)
-    meta = empty_like_chunks(x, dtype)
+    meta = empty_like_chunks(x, pooling.result_dtype(check_dtype("x", x.dtype)))
     if pooling.indexed is None and (chunks := _chunks_if_windows_fit(pooling.windows, x.chunks)):
         return map_chunks(label, functools.partial(run, pooling), x, chunks, meta)
-    for axis, rule in pooling.windows.items():
-        if not isinstance(rule, Sliding) and x.numblocks[axis] > 1:
-            raise ValueError(
-                f"{name} is a dask array with {x.numblocks[axis]} chunks along axis {axis}, and "
-                f"this call cannot stay lazy across them. Pass {name}.rechunk("
-                f"{dict.fromkeys(pooling.windows, -1)}), or {name}.compute()."
-            )
-    axes = {axis: _place(rule, x.shape[axis]) for axis, rule in pooling.windows.items()}
+    if long := _axes_to_pool_in_pieces(pooling, x):
+        return _pool_in_pieces(functools.partial(pool_lazily, label, run), pooling, x, long, meta)
+    axes = {axis: _Placed(rule, x.shape[axis]) for axis, rule in pooling.windows.items()}
     pooled = map_parts(label, functools.partial(_pool_part, run, pooling, x.shape), x, axes, meta)
     if pooling.indexed is None:
         return pooled
@@ -45,7 +44,7 @@ def reduce_blocks_lazily(
     reduce: Callable[[Array], Any], x: Any, blocks: Pooling, dtype: np.dtype
 ) -> Any:
     """Apply a function that makes one value of each block of the cells that it is given."""
-    axes = {axis: _place(rule, x.shape[axis]) for axis, rule in blocks.windows.items()}
+    axes = {axis: _Placed(rule, x.shape[axis]) for axis, rule in blocks.windows.items()}
     meta = empty_like_chunks(x, dtype)
     if chunks := _chunks_if_windows_fit(blocks.windows, x.chunks):
         return map_chunks("block_reduce", reduce, x, chunks, meta)
@@ -75,23 +74,83 @@ def _chunks_if_windows_fit(rules: Mapping[int, Rule], chunks: Chunks) -> Chunks 
     return tuple(pooled)
 
 
-class _Whole:
-    """Windows on an axis that is one chunk."""
+class _Placed(NamedTuple):
+    """A rule on an axis, as `map_parts` divides it."""
 
-    stride = 1
+    rule: Rule
+    length: int
 
-    def __init__(self, rule: Rule, length: int) -> None:
-        self.rule, self.length, self.outputs = rule, length, rule.count(length)
+    @property
+    def outputs(self) -> int:
+        return self.rule.count(self.length)
+
+    def output_at(self, cell: int) -> int:
+        windows = self.rule.on(self.length)
+        if isinstance(windows, SlidingWindows):
+            return -(-cell // windows.stride)
+        return bisect.bisect_left(range(self.outputs), cell, key=lambda n: windows.taps(n).first)
 
     def part(self, outputs: range) -> tuple[slice, Rule]:
-        return slice(0, self.length), self.rule
+        if len(outputs) == self.outputs and not isinstance(self.rule, Sliding):
+            return slice(0, self.length), self.rule
+        windows = self.rule.on(self.length)
+        if isinstance(windows, SlidingWindows):
+            return windows.part(outputs) if outputs else (slice(0, self.length), self.rule)
+        starts, sizes, _ = windows.taps(np.arange(outputs.start, outputs.stop))
+        start, stop = int(starts[0]), int((starts + sizes).max())
+        return slice(start, stop), ListedWindows(stop - start, len(outputs), starts - start, sizes)
 
 
-def _place(rule: Rule, length: int) -> Any:
+def _axes_to_pool_in_pieces(pooling: Pooling, x: Any) -> list[int]:
+    """List the axes whose adaptive windows outgrow the chunks, if their pieces can be combined."""
+    plain = Pooling(pooling.operation, pooling.windows, names=pooling.names, allow_empty=True)
+    if pooling.operation == "mode" or pooling != replace(plain, exponent=pooling.exponent):
+        return []
+    rules = pooling.windows.items()
+    if not x.size or not all(isinstance(r, Adaptive) or r == Sliding(1) for _, r in rules):
+        return []
+    return [a for a, rule in rules if 0 < rule.count(x.shape[a]) * max(x.chunks[a]) < x.shape[a]]
+
+
+def _pool_in_pieces(
+    pool: Callable[[Pooling, Any], Any], pooling: Pooling, x: Any, axes: list[int], meta: Array
+) -> Any:
+    """Pool each window's piece in each chunk, and then the pieces. No window is ever gathered."""
+    pieces, windows = {}, dict(pooling.windows)
+    for axis in axes:
+        length, outputs = x.shape[axis], windows[axis].count(x.shape[axis])
+        starts, sizes, _ = windows[axis].on(length).taps(np.arange(outputs))
+        edges = np.unique(np.concatenate([starts, starts + sizes, np.cumsum(x.chunks[axis])]))
+        first, end = np.searchsorted(edges, [starts, starts + sizes])
+        pieces[axis] = ListedWindows(length, len(edges) - 1, edges[:-1], np.diff(edges))
+        windows[axis] = ListedWindows(len(edges) - 1, outputs, first, end - first)
+    if pooling.operation != "mean":
+        first_stage = replace(pooling, windows=pieces)
+        if pooling.operation == "norm":
+            first_stage = replace(first_stage, dtype=FLOAT64)
+        return pool(replace(pooling, windows=windows, dtype=meta.dtype), pool(first_stage, x))
+    scale = 2.0 ** math.prod(x.shape[axis] for axis in pooling.windows).bit_length()
+
+    def total(cells: Any) -> Any:
+        """Add up each window, scaled down so that no sum overflows."""
+        parts = pool(Pooling("mean", pieces, FLOAT64, divisor=scale, counts=False), cells)
+        return pool(Pooling("sum", windows), parts)
+
+    present = x.map_blocks(_present, dtype=BOOL, meta=np.empty(meta.shape, BOOL))
+    return da.map_blocks(_mean, total(x), total(present), meta.dtype, dtype=meta.dtype, meta=meta)
+
+
+def _present(cells: Array) -> Array:
+    return ~np.ma.getmaskarray(cells)
+
+
+def _mean(totals: Any, counts: Array, result: np.dtype) -> Array:
+    with np.errstate(invalid="ignore"):
+        means = (np.asarray(totals) / counts).astype(result)
     return (
-        rule.on(length)
-        if isinstance(rule, Sliding) and rule.count(length)
-        else _Whole(rule, length)
+        keep_fill_value(np.ma.MaskedArray(means, totals.mask), totals)
+        if is_masked(totals)
+        else means
     )
 
 

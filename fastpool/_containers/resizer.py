@@ -5,29 +5,45 @@ from typing import Any
 
 import numpy as np
 
-from .. import _dispatch as dispatch
 from .._resizing.plan import ResizingPlan
-from .._spec.arguments import Array, as_array, errors_of, is_masked
+from .._spec.arguments import Array, Shape, as_array
 from .._spec.resizing import Resizing, check_resizable
-from .masked import run_masked
+from .runner import Attributes, Centres, Runner
 
 
-class Resizer:
-    """``describe(ndim, dtype, *attributes)`` checks the attributes, and gives their `Resizing`."""
-
-    def __init__(self, name: str, describe: Callable[..., Resizing], input_name: str = "x") -> None:
-        self.name, self.describe, self.input_name = name, describe, input_name
-        self.function = dispatch.Function(name, self._plan)
+class Resizer(Runner):
+    describe: Callable[..., Resizing]
 
     def _plan(self, kinds: tuple[tuple[int, np.dtype], ...], *attributes: Any) -> ResizingPlan:
         ndim, stored = kinds[0]
         dtype = check_resizable(self.input_name, stored)
         return ResizingPlan(self.describe(ndim, dtype, *attributes))
 
-    def run(self, x: Any, attributes: tuple[Any, ...], out: Array | None = None) -> Array:
-        if type(x) is not np.ndarray:
-            with errors_of(self.name):
-                x = as_array(self.input_name, x, allow_masked=True)
-            if is_masked(x):
-                return run_masked(self.function, x, (), attributes, out)
-        return dispatch.run(self.function, (x,), attributes, out)
+    def _outcome(
+        self, shape: Shape, dtype: np.dtype, attributes: Attributes
+    ) -> tuple[Resizing, Shape, np.dtype]:
+        resizing = self.describe(len(shape), check_resizable(self.input_name, dtype), *attributes)
+        rules = resizing.axes(shape, list(range(len(shape))))
+        return resizing, resizing.result_shape(shape, rules), resizing.dtype
+
+    def _run_lazily(self, x: Any, attributes: Attributes) -> Any:
+        from .lazy_resizing import resize_lazily
+
+        if not self.axis_at:  # a framework's way of rounding positions holds only on a whole axis
+            return as_array(self.input_name, x)  # which refuses it
+        return resize_lazily(self.name, _run, self._outcome(x.shape, x.dtype, attributes)[0], x)
+
+    def centres(self, shape: Shape, dtype: np.dtype, attributes: Attributes) -> dict[int, Centres]:
+        pairs = enumerate(zip(shape, self._outcome(shape, dtype, attributes)[1], strict=True))
+        return {
+            axis: (np.arange(new) + 0.5) * old / new - 0.5
+            for axis, (old, new) in pairs
+            if old != new
+        }
+
+
+_DESCRIBED = Resizer("resize", lambda ndim, dtype, resizing: resizing)
+
+
+def _run(resizing: Resizing, x: Array) -> Array:
+    return _DESCRIBED.run(x, (resizing,))

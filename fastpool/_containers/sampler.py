@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _dispatch as dispatch
 from .._sampling.plan import Kinds, MaskedSamplingPlan, SamplingPlan
-from .._spec.arguments import Array, as_array, errors_of, is_masked
+from .._spec.arguments import Array, as_array, check_out, errors_of, is_lazy, is_masked
 from .._spec.dtypes import check_dtype
 from .._spec.sampling import Sampling
 from .masked import run_masked
@@ -46,9 +46,36 @@ class Sampler:
         return dispatch.run(self._plain, (x, grid), attributes, out)
 
     def run_at(
-        self, x: Array, coordinates: Sequence[Array], attributes: tuple[Any, ...], out: Any = None
-    ) -> Array:
-        """Sample a plain or a masked array at some plain ones."""
-        if is_masked(x):
+        self, x: Any, coordinates: Sequence[Array], attributes: tuple[Any, ...], out: Any = None
+    ) -> Any:
+        """Sample what `as_unread` gave at some plain arrays."""
+        if type(x) is not np.ndarray:
+            if not is_masked(x):
+                return self._run_unread(x, coordinates, attributes, out)
             return run_masked(self._masked, x, coordinates, attributes, out)
         return dispatch.run(self._plain, (x, *coordinates), attributes, out)
+
+    def _run_unread(
+        self, x: Any, coordinates: Sequence[Array], attributes: tuple[Any, ...], out: Any
+    ) -> Any:
+        """Check the call first, and only then read `x`, or make a lazy result."""
+        arrays = x, *coordinates
+        kinds = tuple((len(each.shape), each.dtype) for each in arrays)
+        sampling = self._plan(kinds, *attributes).sampling
+        shape = sampling.result_shape(*(each.shape for each in arrays))
+        dtype = check_dtype("x", x.dtype) if sampling.dtype is None else sampling.dtype
+        if not is_lazy(x):
+            if out is not None:
+                check_out(out, shape, dtype)
+            return self.run_at(as_array("x", x, allow_masked=True), coordinates, attributes, out)
+        from .lazy import check_lazy
+        from .lazy_sampling import sample_lazily
+
+        return sample_lazily(self.name, _run, sampling, check_lazy("x", x, out), coordinates, dtype)
+
+
+_DESCRIBED = Sampler("sample", lambda *ndims_and_sampling: ndims_and_sampling[-1])
+
+
+def _run(sampling: Sampling, coordinates: Sequence[Array], x: Any) -> Array:
+    return _DESCRIBED.run_at(as_array("x", x, allow_masked=True), coordinates, (sampling,))

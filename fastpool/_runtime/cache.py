@@ -33,7 +33,7 @@ def spell(choice: Any) -> str:
 
     ``repr`` will not do: it drops the byte order of bfloat16, for one.
     """
-    kind = type(choice)
+    kind: Any = type(choice)
     if choice is None or kind in (bool, int, float, str):
         return repr(choice)
     if isinstance(choice, tuple):
@@ -51,12 +51,12 @@ def spell(choice: Any) -> str:
 @functools.cache
 def _name(named: Any) -> str:
     """Give the name that a class or function is imported by. A closure has none of its own."""
-    found = sys.modules.get(named.__module__)
+    name, found = f"{named.__module__}.{named.__qualname__}", sys.modules.get(named.__module__)
     for part in named.__qualname__.split("."):
         found = getattr(found, part, None)
     if found is not named:
         raise TypeError(f"a kernel cannot be specialised on {named!r}, which cannot be imported.")
-    return f"{named.__module__}.{named.__qualname__}"
+    return name
 
 
 def cache_directory() -> Path | None:

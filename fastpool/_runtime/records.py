@@ -71,7 +71,8 @@ class Record:
             if issubclass(kind, Record):
                 setattr(record, name, kind.read(address))
             else:
+                # A plain vector: Python would swap the operands of a comparison with a subclass's.
                 value = simd.load(address, "f8" if kind is Real else "i8", constant=True)
-                setattr(record, name, kind(value.value, value.dtype, value.lanes))
+                setattr(record, name, value)
             address += kind.nbytes if issubclass(kind, Record) else 8
         return record

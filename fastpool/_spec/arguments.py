@@ -13,7 +13,8 @@ from .dtypes import check_dtype
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
-PerAxis = int | Sequence[int]
+Integer = int | np.integer[Any]
+PerAxis = Integer | Sequence[Integer] | NDArray[np.integer[Any]]
 Padding = int | str | Sequence[int | Sequence[int]]
 Choice = TypeVar("Choice")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -48,6 +49,11 @@ class errors_of:
 
 def is_lazy(x: Any) -> bool:
     return hasattr(x, "__dask_graph__") and x.__dask_graph__() is not None
+
+
+def is_labelled(x: Any) -> bool:
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(x, xarray.DataArray | xarray.Dataset)
 
 
 def is_stored(x: Any) -> bool:

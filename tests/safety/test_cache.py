@@ -194,7 +194,7 @@ def test_choices_that_cannot_be_spelled_are_refused(choice):
 
 def test_swapped_bfloat16_has_a_kernel_of_its_own():
     x = np.float32([1, 3, 200, -7]).astype(ml_dtypes.bfloat16)
-    for each in x.byteswap().view(x.dtype.newbyteorder()), x:
+    for each in x.view("u2").byteswap().view(x.dtype.newbyteorder()), x:
         assert_array_equal(fp.max_pool(each, 2).astype("f4"), [3, 200])
 
 
