@@ -1,14 +1,52 @@
 """Unpooling: putting values back at their indices."""
 
-import math
+import copy
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._plan.cache import memoised
-from .._plan.indexing import check_indices, move
-from .._spec.arguments import Array, PerAxis, Shape, as_array, check_dtype, errors_of, per_axis
+from .. import _dispatch as dispatch
+from .._pooling.unpooling import UnpoolingPlan
+from .._spec.arguments import Array, PerAxis, Shape, as_array, errors_of, per_axis
 from .pooling import pooled_axes
+
+
+class Unpooler:
+    """``lengths(shape, *attributes)`` checks a call, and gives each unpooled axis its length."""
+
+    def __init__(
+        self,
+        name: str,
+        lengths: Callable[..., Mapping[int, int]],
+        input_names: tuple[str, str] = ("values", "indices"),
+    ) -> None:
+        self.lengths, self.input_names = lengths, input_names
+        self.function = dispatch.Function(name, self._plan)
+
+    def _plan(self, kinds: Any, *attributes: Any) -> UnpoolingPlan:
+        attributes = copy.deepcopy(attributes)  # the plan outlives the caller's lists
+        dtypes = [dtype for _, dtype in kinds]
+        return UnpoolingPlan(
+            lambda shape: self.lengths(shape, *attributes), dtypes, self.input_names
+        )
+
+    def run(
+        self, values: Any, indices: Any, attributes: tuple[Any, ...], *upstream: Array
+    ) -> Array:
+        """Unpool, or give the gradient if there is an `upstream` one."""
+        with errors_of(self.function.name):
+            arrays = *map(as_array, self.input_names, (values, indices)), *upstream
+            return dispatch.run(self.function, arrays, attributes)
+
+
+def unpooled_lengths(shape: Shape, output_size: Any, axis: Any) -> dict[int, int]:
+    axes = pooled_axes(len(shape), "output_size", output_size, axis)
+    sizes = per_axis("output_size", output_size, len(axes), least=0, most=2**62)
+    return dict(zip(axes, sizes, strict=True))
+
+
+_UNPOOL = Unpooler("max_unpool", unpooled_lengths)
 
 
 def max_unpool(
@@ -30,40 +68,4 @@ def max_unpool(
     >>> max_unpool([5, 2], [1, 2], 4)
     array([0, 5, 2, 0])
     """
-    with errors_of("max_unpool"):
-        values, indices = as_array("values", values), as_array("indices", indices)
-        return unpool(values, indices, unpooled_sizes(values.ndim, output_size, axis))
-
-
-@memoised
-def unpooled_sizes(ndim: int, output_size: Any, axis: Any) -> dict[int, int]:
-    axes = pooled_axes(ndim, "output_size", output_size, axis)
-    sizes = per_axis("output_size", output_size, len(axes), least=0, most=2**62)
-    return dict(zip(axes, sizes, strict=True))
-
-
-def check_unpooling(
-    values: Array,
-    indices: Array,
-    sizes: dict[int, int],
-    names: tuple[str, str] = ("values", "indices"),
-) -> Shape:
-    """Give the shape of an unpooling to `sizes`, by axis."""
-    check_dtype(names[0], values.dtype)
-    if indices.shape != values.shape:
-        raise ValueError(
-            f"{names[1]} has shape {indices.shape}, but {names[0]} has shape {values.shape}."
-        )
-    check_indices(names[1], indices, math.prod(sizes.values()))
-    return tuple(map(sizes.get, range(values.ndim), values.shape))
-
-
-def unpool(
-    values: Array,
-    indices: Array,
-    sizes: dict[int, int],
-    names: tuple[str, str] = ("values", "indices"),
-) -> Array:
-    """Check and run an unpooling, whose indices are row-major within the axes of `sizes`."""
-    shape = check_unpooling(values, indices, sizes, names)
-    return move("put", values, indices, tuple(sorted(sizes)), shape)
+    return _UNPOOL.run(values, indices, (output_size, axis))

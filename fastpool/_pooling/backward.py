@@ -1,15 +1,222 @@
 """Plans the gradient of a pooling."""
 
-from typing import Any
+import abc
+import math
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from .._api.grad.checks import as_upstream
-from .._api.grad.transpose import Backward
 from .._runtime.call import Call
-from .._runtime.layout import Layout, dense
+from .._runtime.layout import Layout, dense, layout_of, order_of
+from .._spec.arguments import Array, Shape
+from .._spec.dtypes import FLOAT32, FLOAT64, INT32, INT64, check_dtype
+from .._spec.operations import OPERATIONS, OperationName
 from .._spec.pooling import Pooling
-from .plan import old_plan
+from .indexing import Mover, check_indices
+from .plan import PoolingPlan
+from .spreading import Spreader
+
+# From the input, the upstream gradient and any indices. The second is dense, in the working dtype.
+PullBack = Callable[..., Array]
+
+
+def check_upstream(shape: Shape, result_shape: Shape) -> None:
+    if shape != result_shape:
+        raise ValueError(
+            f"grad_output has shape {shape}, but the forward call gives {result_shape}."
+        )
+
+
+class _Gradient(abc.ABC):
+    def __init__(self, pooling: Pooling, stored: np.dtype, ndim: int) -> None:
+        self.pooling, self.stored, self.ndim = (
+            replace(pooling, dtype=None, indexed=None),
+            stored,
+            ndim,
+        )
+        self.dtype = check_dtype("x", stored)
+        self.working = FLOAT64 if stored.itemsize == 8 else FLOAT32  # halves add up in float32
+
+    @abc.abstractmethod
+    def bind(self, layout: Layout, pooled: Shape, order: Shape) -> PullBack: ...
+
+    def without_nan(self, pull_back: PullBack) -> PullBack:
+        """Give no gradient to the cells that `skipna` left out."""
+
+        def run(x: Array, upstream: Array) -> Array:
+            gradient = pull_back(x, upstream)
+            np.copyto(gradient, 0, where=np.isnan(x))
+            return gradient
+
+        return run if self.pooling.skipna else pull_back
+
+
+class _Winner(_Gradient):
+    """All of a window's gradient goes to the cell that it selected."""
+
+    def __init__(self, pooling: Pooling, stored: np.dtype, ndim: int) -> None:
+        super().__init__(pooling, stored, ndim)
+        self.axes = axes = tuple(sorted(pooling.windows))
+        self.finders = {
+            dtype: PoolingPlan(replace(self.pooling, indexed=axes, index_dtype=dtype), stored, ndim)
+            for dtype in (INT32, INT64)
+        }
+        self.movers = {dtype: Mover("add", axes, self.working, dtype) for dtype in (INT32, INT64)}
+
+    def bind(
+        self, layout: Layout, pooled: Shape, order: Shape, given: Layout | None = None
+    ) -> PullBack:
+        volume, find = math.prod([layout[0][axis] for axis in self.axes]), None
+        if given is None:
+            dtype = INT32 if volume < 2**31 else INT64
+            find = self.finders[dtype].bind_shaped(layout, pooled, order).run
+        elif given[0] != pooled:
+            raise ValueError(f"indices has shape {given[0]}, but the result has {pooled}.")
+        else:
+            dtype = INT32 if given[2] == INT32 else INT64
+        add = self.movers[dtype].bind(pooled, layout[0], order)
+
+        def run(x: Array, upstream: Array, indices: Array | None = None) -> Array:
+            if indices is not None:
+                check_indices("indices", indices, volume, least=-1)
+            return add(upstream, find(x)[1] if find else indices).astype(self.dtype, copy=False)
+
+        return run
+
+
+class _Sum(_Gradient):
+    def __init__(self, pooling: Pooling, stored: np.dtype, ndim: int) -> None:
+        super().__init__(pooling, stored, ndim)
+        self.spreader = Spreader(pooling.windows, ndim, self.working, self.dtype)
+
+    def bind(self, layout: Layout, pooled: Shape, order: Shape) -> PullBack:
+        spread = self.spreader.bind(pooled, layout[0], order)
+        return self.without_nan(lambda x, upstream: spread(upstream))
+
+
+class _Mean(_Gradient):
+    """The forward kernel's own divisors weigh the upstream gradient, which is then spread."""
+
+    def __init__(self, pooling: Pooling, stored: np.dtype, ndim: int) -> None:
+        super().__init__(pooling, stored, ndim)
+        divisor = 0 if pooling.skipna else pooling.common_divisor
+        self.uniform = divisor >= pooling.min_count
+        weighing = replace(self.pooling, operation="share", dtype=self.working)
+        self.weigher = PoolingPlan(weighing, stored, ndim)
+        how: OperationName = "mean" if self.uniform else "sum"
+        self.spreader = Spreader(
+            pooling.windows, ndim, self.working, self.dtype, how, divisor or None
+        )
+
+    def bind(self, layout: Layout, pooled: Shape, order: Shape) -> PullBack:
+        spread = self.spreader.bind(pooled, layout[0], order)
+        if self.uniform:
+            return lambda x, upstream: spread(upstream)
+        # Unless cells are skipped, all planes have the same weights.
+        whole = [self.pooling.skipna or axis in self.pooling.windows for axis in range(self.ndim)]
+        sample = tuple([slice(None if kept else 1) for kept in whole])
+        shapes = (
+            tuple(
+                [
+                    length if kept else min(length, 1)
+                    for length, kept in zip(shape, whole, strict=True)
+                ]
+            )
+            for shape in (layout[0], pooled)
+        )
+        weigh = self.weigher.bind_shaped((next(shapes), *layout[1:]), next(shapes), order).run
+
+        def run(x: Array, upstream: Array) -> Array:
+            with np.errstate(all="ignore"):
+                return spread(dense(upstream * weigh(x[sample]), order))
+
+        return self.without_nan(run)
+
+
+class _Norm(_Gradient):
+    """A cell gets ``sign(x) * (abs(x) / norm) ** (p - 1)`` of each of its windows' gradients."""
+
+    def __init__(self, pooling: Pooling, stored: np.dtype, ndim: int) -> None:
+        super().__init__(pooling, stored, ndim)
+        self.power, windows = pooling.exponent - 1, pooling.windows
+        dtypes = self.working, FLOAT64
+        self.norms = {dtype: PoolingPlan(self.pooling, dtype, ndim) for dtype in dtypes}
+        self.spreaders = {dtype: Spreader(windows, ndim, dtype, dtype) for dtype in dtypes}
+        self.root_spreader = Spreader(
+            windows, ndim, FLOAT64, FLOAT64, "norm", None, abs(self.power)
+        )
+        winning = replace(self.pooling, operation="max" if self.power > 0 else "min")
+        self.winner = _Winner(winning, self.working, ndim)
+
+    def bind(self, layout: Layout, pooled: Shape, order: Shape) -> PullBack:
+        def run(x: Array, upstream: Array) -> Array:
+            with np.errstate(all="ignore"):
+                x = dense(x, order, self.working)
+                return self._pull_back(x, upstream, order).astype(self.dtype, copy=False)
+
+        return self.without_nan(run)
+
+    def _pull_back(self, x: Array, upstream: Array, order: Shape) -> Array:
+        power = self.power
+        if math.isinf(power):
+            return self.winner.bind(layout_of(x), upstream.shape, order)(
+                abs(x), upstream
+            ) * np.sign(x)
+        if power == 0:
+            return self.spreaders[x.dtype].bind(upstream.shape, x.shape, order)(upstream) * np.sign(
+                x
+            )
+        # The narrowest way that loses nothing. Powers other than 1 soon leave float32's range.
+        for dtype in dict.fromkeys([x.dtype, FLOAT64] if power == 1 else [FLOAT64]):
+            cells = x.astype(dtype, copy=False)
+            norms = (
+                self.norms[dtype].bind_shaped(layout_of(cells), upstream.shape, order).run(cells)
+            )
+            try:
+                # Under 1, a power is nearer to 1 than its base, so there is nothing wider to try.
+                with np.errstate(over="raise", under="raise") if abs(power) >= 1 else np.errstate():
+                    return self._directly(cells, upstream, norms, order)
+            except FloatingPointError:
+                continue
+        return self._by_roots(cells, upstream, norms, order)
+
+    def _directly(self, x: Array, upstream: Array, norms: Array, order: Shape) -> Array:
+        if x.dtype == FLOAT32 and np.isinf(norms).any():
+            raise FloatingPointError
+        shares = np.where(
+            norms == 0, 0, upstream / (norms if self.power == 1 else norms**self.power)
+        )
+        gradient = self.spreaders[x.dtype].bind(norms.shape, x.shape, order)(dense(shares, order))
+        slopes = x if self.power == 1 else np.where(x == 0, 0, np.copysign(abs(x) ** self.power, x))
+        with np.errstate(under="ignore"):  # which is then that of the answer
+            gradient *= slopes
+        return gradient
+
+    def _by_roots(self, x: Array, upstream: Array, norms: Array, order: Shape) -> Array:
+        """Take the power last: a sum of ``(a / norm) ** q`` is the q-th power of a norm itself."""
+        root, sizes = abs(self.power), abs(x)
+        usable = (norms > 0) & (norms < np.inf)
+        if usable.any():  # only ratios matter, so move them all to the middle of the range
+            middle = -(np.frexp(norms[usable].min())[1] + np.frexp(norms[usable].max())[1]) // 2
+            norms, sizes = np.ldexp(norms, middle), np.ldexp(sizes, middle)
+        if self.power > 0:
+            norms = np.where(norms == 0, 0, 1 / norms)
+        else:
+            sizes = 1 / sizes
+        spread, gradient = self.root_spreader.bind(norms.shape, x.shape, order), np.zeros_like(x)
+        for sign in 1, -1:
+            weights = np.maximum(sign * upstream, 0, dtype=FLOAT64) ** (1 / root) * norms
+            gradient += sign * (spread(dense(weights, order)) * sizes) ** root
+        return np.where(x == 0, 0, gradient * np.sign(x))
+
+
+_GRADIENTS: dict[str | None, type[_Gradient]] = {
+    "winner": _Winner,
+    "sum": _Sum,
+    "mean": _Mean,
+    "norm": _Norm,
+}
 
 
 class BackwardPlan:
@@ -20,15 +227,19 @@ class BackwardPlan:
 
     def __init__(self, pooling: Pooling, dtype: np.dtype, ndim: int) -> None:
         self.pooling = pooling
+        self.gradient = _GRADIENTS[OPERATIONS[pooling.operation].gradient](pooling, dtype, ndim)
 
     def bind(self, *layouts: Layout) -> Call:
-        forward = old_plan(self.pooling, layouts[0], False)
-        as_upstream(np.empty(layouts[1][0], "f4"), forward.shape)
-        backward = Backward(forward)
+        layout, upstream_layout, *indices = layouts
+        pooled, order, working = (
+            self.pooling.result_shape(layout[0]),
+            order_of(layout),
+            self.gradient.working,
+        )
+        check_upstream(upstream_layout[0], pooled)
+        pull_back = self.gradient.bind(layout, pooled, order, *indices)
 
-        def run(x: Any, upstream: Any, indices: Any = None) -> Any:
-            indices = None if indices is None else backward.checked(indices)
-            with np.errstate(all="ignore"):
-                return backward.run(dense(upstream, forward.order, backward.working), x, indices)
+        def run(x: Array, upstream: Array, *indices: Array) -> Array:
+            return pull_back(x, dense(upstream, order, working), *indices)
 
-        return Call(run, layouts[0][0], backward.dtype, forward.order)
+        return Call(run, layout[0], self.gradient.dtype, order)

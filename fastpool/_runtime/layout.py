@@ -52,13 +52,34 @@ def extent(shape: Sequence[int], steps: Sequence[int]) -> int:
 
 def allocator(shape: Shape, dtype: np.dtype, order: Sequence[int]) -> Callable[[], Array]:
     """Give a quick way to make an empty array in a memory order."""
-    if math.prod(filter(None, shape)) * dtype.itemsize >= 2**62:
+    if (math.prod(shape) or math.prod(filter(None, shape))) * dtype.itemsize >= 2**62:
         raise ValueError(f"the result would have shape {shape}, which no array can hold.")
     if list(order) == sorted(order):
         return functools.partial(np.empty, shape, dtype)
     strides = tuple(step * dtype.itemsize for step in dense_steps(shape, order))
     make: Callable[..., Array] = np.ndarray
     return functools.partial(make, shape, dtype, None, 0, strides)
+
+
+def is_dense(layout: Layout, order: Sequence[int]) -> bool:
+    """Tell whether an array has no gaps, and its axes in this memory order."""
+    shape, strides, dtype = layout
+    expected = dtype.itemsize
+    for axis in reversed(order):
+        if strides[axis] != expected and shape[axis] > 1:
+            return False
+        expected *= shape[axis]
+    return True
+
+
+def order_of(layout: Layout) -> Shape:
+    """Do as `memory_order` does, but sooner for the usual one."""
+    natural = tuple(range(len(layout[0])))
+    return natural if is_dense(layout, natural) else tuple(memory_order(*layout[:2]))
+
+
+def dense_layout(shape: Shape, dtype: np.dtype, order: Sequence[int]) -> Layout:
+    return shape, tuple([step * dtype.itemsize for step in dense_steps(shape, order)]), dtype
 
 
 def has_steps(layout: Layout, steps: Sequence[int]) -> bool:
@@ -72,7 +93,7 @@ def has_steps(layout: Layout, steps: Sequence[int]) -> bool:
 def dense(array: Array, order: Sequence[int], dtype: np.dtype | None = None) -> Array:
     """Give an array with this order and dtype, copying only if need be."""
     dtype = array.dtype if dtype is None else dtype
-    if array.dtype == dtype and has_steps(layout_of(array), dense_steps(array.shape, order)):
+    if array.dtype == dtype and is_dense(layout_of(array), order):
         return array
     copy = allocator(array.shape, dtype, order)()
     copy[...] = array
@@ -84,7 +105,7 @@ def can_write_into(out: Array, order: Sequence[int], inputs: Sequence[Array]) ->
     return (
         type(out) in (np.ndarray, np.memmap)
         and out.dtype.isnative
-        and has_steps(layout_of(out), dense_steps(out.shape, order))
+        and is_dense(layout_of(out), order)
         and not any(np.may_share_memory(out, array) for array in inputs)
     )
 

@@ -7,13 +7,15 @@ import numpy as np
 
 from .dtypes import BOOL, FLOAT32, FLOAT64, INT64, is_float, is_half
 
-OperationName = Literal["max", "min", "sum", "mean", "norm", "mode", "any", "all"]
+OperationName = Literal["max", "min", "sum", "mean", "share", "norm", "mode", "any", "all"]
 
 
 class Operation(NamedTuple):
     """`reducer` is a key in `_pooling/reducers`, and `gradient` one in `_pooling/backward.py`."""
 
-    reducer: Literal["largest", "smallest", "sum", "mean", "norm"] | None  # None sees whole windows
+    reducer: (
+        Literal["largest", "smallest", "sum", "mean", "share", "norm"] | None
+    )  # None sees whole windows
     accumulator: Callable[[np.dtype, np.dtype, int], np.dtype]  # (source, result, cells) -> dtype
     result: Callable[[np.dtype], np.dtype]  # of the source's dtype, unless the caller names one
     gradient: Literal["winner", "sum", "mean", "norm"] | None
@@ -73,6 +75,7 @@ OPERATIONS: dict[OperationName, Operation] = {
     "all": Operation("smallest", _for_truths, _truth, None),
     "sum": Operation("sum", _for_adding, _total, "sum"),
     "mean": Operation("mean", _for_adding, _real, "mean"),
+    "share": Operation("share", _for_powers, _real, None),  # of each cell in its window's mean
     "norm": Operation("norm", _for_powers, _real, "norm"),
     "mode": Operation(None, _for_comparing, _same, None),
 }

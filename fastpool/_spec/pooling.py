@@ -57,6 +57,24 @@ class Pooling:
     nonempty: Shape = ()  # axes of the input that must not have length 0
     check: Callable[[Shape], None] | None = None  # raises on any other shape that will not do
 
+    @property
+    def volume(self) -> int:
+        """The cells of a whole window, along the axes where windows slide."""
+        sliding = Sliding | SlidingWindows
+        return math.prod([rule.size for rule in self.windows.values() if isinstance(rule, sliding)])
+
+    @property
+    def common_divisor(self) -> int:
+        """The divisor that every window has on any shape, or 0 if they may differ."""
+        rules = self.windows.values()
+        uniform = all(isinstance(rule, Sliding) and rule.counts_every_tap for rule in rules)
+        return self.volume if uniform and self.counts and self.divisor is None else 0
+
+    @property
+    def index_axes(self) -> Shape:
+        """The axes within which the order of cells settles ties."""
+        return tuple(sorted(self.windows)) if self.operation == "mode" else self.indexed or ()
+
     def result_dtype(self, source: np.dtype) -> np.dtype:
         return OPERATIONS[self.operation].result(source) if self.dtype is None else self.dtype
 

@@ -9,7 +9,8 @@ kernel that is being compiled. So kernels, gradients and dask all use these same
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -61,6 +62,28 @@ class Sliding:
     @property
     def span(self) -> int:
         return (self.size - 1) * self.dilation + 1
+
+    @property
+    def centred(self) -> bool:
+        """Whether there is one window about each cell."""
+        half = self.span // 2
+        pads = (half, half), "same", "same_lower"
+        return self.stride == 1 and self.size % 2 == 1 and self.padding in pads
+
+    @property
+    def counts_every_tap(self) -> bool:
+        """Whether every window's divisor is `size`, on any length."""
+        # With "truncate", a window may be longer than the whole padded axis.
+        if self.rounding != "floor" and self.stride > 1:
+            return False
+        return self.counting == "padded" or self.padding == (0, 0)
+
+    def most_taps(self, length: int, outputs: int) -> int:
+        return self.size
+
+    def most_advance(self, length: int, outputs: int) -> int:
+        """Bound how much later than the one before a window starts."""
+        return self.stride
 
     def pads(self, length: int) -> tuple[int, int]:
         """Give the cells of padding before and after an axis."""
@@ -140,7 +163,15 @@ class SlidingWindows:
         part = SlidingWindows(stop - start, len(outputs), *steps, counted_before, counted_after)
         return slice(start, stop), part
 
+    @property
+    def cover_axis(self) -> bool:
+        """Whether they are one window of just the axis's cells."""
+        return (self.outputs, self.size, self.span, self.before) == (1, self.length, self.length, 0)
+
     # Windows that are already placed serve as a rule too, for the one length that they are on.
+    centred = counts_every_tap = False
+    most_taps, most_advance = Sliding.most_taps, Sliding.most_advance
+
     def count(self, length: int) -> int:
         return self.outputs
 
@@ -156,6 +187,11 @@ class Adaptive:
 
     def count(self, length: int) -> int:
         return self.outputs
+
+    def most_taps(self, length: int, outputs: int) -> int:
+        return length if outputs <= 1 else length // outputs + 2
+
+    most_advance = most_taps
 
     def on(self, length: int) -> AdaptiveWindows:
         return AdaptiveWindows(length, self.outputs)
@@ -189,6 +225,12 @@ class Fractional:
     def count(self, length: int) -> int:
         return length if self.outputs is None else self.outputs
 
+    def most_taps(self, length: int, outputs: int) -> int:
+        return self.size or length // max(outputs, 1) + 2
+
+    def most_advance(self, length: int, outputs: int) -> int:
+        return length // max(outputs - 1, 1) + 2
+
     def on(self, length: int) -> ListedWindows:
         count, shift = self.count(length), np.float32(self.shift)
         if self.size:
@@ -204,7 +246,7 @@ class Fractional:
         return ListedWindows(length, count, np.minimum(starts, length - 1), sizes)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class ListedWindows:
     """Windows that follow no formula. They start in ascending order."""
 
@@ -218,9 +260,68 @@ class ListedWindows:
     def taps(self, output: Integers) -> Taps:
         return Taps(self.starts[output], self.sizes[output], self.sizes[output])
 
+    # They serve as a rule too, for the one length that they are on.
+    def count(self, length: int) -> int:
+        return self.outputs
 
-Rule = Sliding | SlidingWindows | Adaptive | Fractional
-Windows = SlidingWindows | AdaptiveWindows | ListedWindows
+    def most_taps(self, length: int, outputs: int) -> int:
+        return int(np.max(self.sizes, initial=0))
+
+    def most_advance(self, length: int, outputs: int) -> int:
+        return int(np.diff(self.starts).max(initial=1))
+
+    def on(self, length: int) -> ListedWindows:
+        return self
+
+
+@dataclass(frozen=True, slots=True)
+class Transposed:
+    """For each cell that a rule pools, the windows that hold it. A gradient sums over these.
+
+    Many lengths pool to the same count, so this rule must be told how many outputs it has.
+    """
+
+    forward: Any  # `Sliding` or `Adaptive`
+
+    def most_taps(self, length: int, outputs: int) -> int:
+        if isinstance(self.forward, Sliding):
+            return min(self.forward.size, -(-self.forward.span // self.forward.stride))
+        return Adaptive(outputs).most_taps(length, outputs)
+
+    def between(self, length: int, outputs: int) -> Windows:
+        if not isinstance(self.forward, Sliding):
+            return AdaptiveWindows(length, outputs)
+        forward = replace(self.forward.on(outputs), outputs=length)
+        common = math.gcd(forward.stride, forward.dilation)
+        gap = forward.dilation // common
+        return TransposedWindows(forward, gap, pow(forward.stride // common, -1, gap))
+
+
+@dataclass(frozen=True, slots=True)
+class TransposedWindows:
+    forward: SlidingWindows
+    dilation: Integers  # from one window that holds a cell to the next that does
+    inverse_stride: Integers  # modulo that, once the stride is rid of any factor of the dilation
+
+    def taps(self, output: Integers) -> Taps:
+        forward, gap, padded = self.forward, self.dilation, output + self.forward.before
+        first = _at_least_zero(padded - forward.span + forward.stride) // forward.stride
+        end = forward.outputs - _at_least_zero(forward.outputs - 1 - padded // forward.stride)
+        if not isinstance(forward.dilation, int) or forward.dilation > 1:
+            # Of the windows that span the cell, only those in the right phase have a tap on it.
+            common = forward.dilation // gap
+            first += _modulo(_modulo(padded // common, gap) * self.inverse_stride - first, gap)
+            end *= _at_least_zero(1 - _modulo(padded, common))
+        taps = (_at_least_zero(end - first) + gap - 1) // gap
+        return Taps(first, taps, taps)
+
+
+def _modulo(number: Integers, divisor: Integers) -> Integers:
+    return number - number // divisor * divisor  # a kernel's own % keeps the sign, as C's does
+
+
+Rule = Sliding | SlidingWindows | Adaptive | Fractional | ListedWindows | Transposed
+Windows = SlidingWindows | AdaptiveWindows | ListedWindows | TransposedWindows
 
 
 def fractional_starts(length: int, size: int, count: int, samples: NDArray[Any]) -> Positions:

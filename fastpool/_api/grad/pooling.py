@@ -8,13 +8,11 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ... import _dispatch as dispatch
 from ..._containers.pooler import Pooler
-from ..._plan.indexing import move
 from ..._pooling.backward import BackwardPlan
-from ..._runtime.layout import dense, memory_order
-from ..._spec.arguments import Array, Padding, PerAxis, as_array, check_dtype, errors_of
+from ..._spec.arguments import Array, Padding, PerAxis, as_array, errors_of
 from .. import pooling as forward
-from ..unpooling import check_unpooling, unpooled_sizes
-from .checks import as_floats, as_upstream, check_floats
+from ..unpooling import Unpooler, unpooled_lengths
+from .checks import as_floats, check_floats
 
 
 class _Gradient:
@@ -44,6 +42,7 @@ class _Gradient:
             return dispatch.run(self.function, arrays, attributes)
 
 
+_UNPOOL = Unpooler("grad.max_unpool", unpooled_lengths)
 _MAX = _Gradient(forward.MAX)
 _MIN = _Gradient(forward.MIN)
 _AVERAGE = _Gradient(forward.AVERAGE)
@@ -203,10 +202,5 @@ def max_unpool(
 ) -> Array:
     """Give the gradient of `fastpool.max_unpool`. As in torch, each of equal indices gets it."""
     with errors_of("grad.max_unpool"):
-        values, indices = as_floats("values", values), as_array("indices", indices)
-        sizes = unpooled_sizes(values.ndim, output_size, axis)
-        upstream = as_upstream(grad_output, check_unpooling(values, indices, sizes))
-    taken = move("take", upstream, indices, tuple(sorted(sizes)), values.shape)
-    return dense(
-        taken, memory_order(values.shape, values.strides), check_dtype("values", values.dtype)
-    )
+        values, upstream = as_floats("values", values), as_floats("grad_output", grad_output)
+    return _UNPOOL.run(values, indices, (output_size, axis), upstream)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..._api.unpooling import unpool
-from ..._spec.arguments import Shape, as_array, errors_of, is_sequence, per_axis
+from ..._api.unpooling import Unpooler
+from ..._spec.arguments import Shape, is_sequence, per_axis
 from ..._spec.shapes import Unknown, with_lengths
 from ..._spec.windows import unpooled_length
 from .operator import Attributes, Node, Operator, Results
@@ -13,6 +13,10 @@ from .pooling import WINDOW, pad_pairs, spatial_axes
 
 class MaxUnpool(Operator):
     inputs, required = ("X", "I", "output_shape"), 2
+
+    def __init__(self, name: str, **defaults: Any) -> None:
+        super().__init__(name, **defaults)
+        self.unpooler = Unpooler(name, self._lengths, ("X", "I"))
 
     def default_shape(self, shape: Shape, given: Attributes) -> Shape:
         axes = spatial_axes(len(shape))
@@ -35,12 +39,11 @@ class MaxUnpool(Operator):
             raise ValueError(f"pads={given['pads']!r} leaves the result with shape {default}.")
         return default
 
+    def _lengths(self, shape: Shape, output_shape: Any, *node: Any) -> dict[int, int]:
+        return dict(enumerate(self.result_shape(shape, self.complete(*node), output_shape)))
+
     def run(self, inputs: Sequence[Any], node: Node) -> Results:
-        with errors_of(self.name):
-            x, indices = as_array("X", inputs[0]), as_array("I", inputs[1])
-            given, output_shape = self.complete(*node), (*inputs, None)[2]
-            shape = self.result_shape(x.shape, given, output_shape)
-            return (unpool(x, indices, dict(enumerate(shape)), ("X", "I")),)
+        return (self.unpooler.run(inputs[0], inputs[1], ((*inputs, None)[2], *node)),)
 
     def infer(self, shapes: Sequence[Shape], node: Node) -> Shape:
         requested = [0] * len(shapes[0]) if len(shapes) == 3 else None

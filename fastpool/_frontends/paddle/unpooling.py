@@ -1,9 +1,10 @@
 """Reads the arguments of Paddle's unpooling."""
 
+import functools
 from typing import Any
 
-from ..._api.unpooling import unpool
-from ..._spec.arguments import Array, Shape, as_array, choose, errors_of, per_axis
+from ..._api.unpooling import Unpooler
+from ..._spec.arguments import Array, Shape, choose, per_axis
 from ..layouts import spatial_axes
 from ..limits import unpooled_sizes
 from .pooling import LAYOUTS
@@ -18,8 +19,11 @@ def _unpooled_sizes(rank: int, shape: Shape, window: Any, output_size: Any) -> d
     return unpooled_sizes(shape, axes, sizes, strides, pads, output_size)
 
 
+_UNPOOLERS = {
+    rank: Unpooler(f"max_unpool{rank}d", functools.partial(_unpooled_sizes, rank), ("x", "indices"))
+    for rank in (1, 2, 3)
+}
+
+
 def max_unpool(rank: int, x: Any, indices: Any, window: Any, output_size: Any) -> Array:
-    with errors_of(f"max_unpool{rank}d"):
-        x, indices = as_array("x", x), as_array("indices", indices)
-        lengths = _unpooled_sizes(rank, x.shape, window, output_size)
-        return unpool(x, indices, lengths, ("x", "indices"))
+    return _UNPOOLERS[rank].run(x, indices, (window, output_size))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._fractional import fractional_max_pool
+from ..._api.fractional import fractional_max_pool
 from ..._spec.arguments import (
     Array,
     Shape,

@@ -1,16 +1,22 @@
 """Reads the arguments of torch's unpooling."""
 
+import functools
 from typing import Any
 
-from ..._api.unpooling import unpool
-from ..._spec.arguments import Array, as_array, errors_of
-from ..limits import unpooled_sizes
+from ..._api.unpooling import Unpooler
+from ..._spec.arguments import Array, Shape
 from .pooling import filled_axes, read_window
 
 
+def _lengths(rank: int, shape: Shape, window: Any, output_size: Any) -> dict[int, int]:
+    return unpooled_sizes(shape, filled_axes(rank, shape), *read_window(rank, *window), output_size)
+
+
+_UNPOOLERS = {
+    rank: Unpooler(f"max_unpool{rank}d", functools.partial(_lengths, rank), ("input", "indices"))
+    for rank in (1, 2, 3)
+}
+
+
 def max_unpool(rank: int, input: Any, indices: Any, window: Any, output_size: Any) -> Array:
-    with errors_of(f"max_unpool{rank}d"):
-        input, indices = as_array("input", input), as_array("indices", indices)
-        axes = filled_axes(rank, input.shape)
-        sizes = unpooled_sizes(input.shape, axes, *read_window(rank, *window), output_size)
-        return unpool(input, indices, sizes, ("input", "indices"))
+    return _UNPOOLERS[rank].run(input, indices, (window, output_size))

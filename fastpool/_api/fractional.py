@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ._old_dispatch import Pooler
-from ._plan.description import Pooling
-from ._plan.indexing import move
-from ._spec.arguments import Array, Shape, is_masked
-from ._window import fractional_starts, sliding_windows
+from .._containers.pooler import Pooler
+from .._pooling.indexing import Mover
+from .._runtime.layout import layout_of, order_of
+from .._spec.arguments import Array, Shape, is_masked
+from .._spec.pooling import Pooling, sliding_rules
+from .._spec.windows import fractional_starts
 
 
-def _describe(shape: Shape, _: np.dtype, axes: Shape, sizes: Shape, indexed: bool) -> Pooling:
-    return Pooling("max", sliding_windows(shape, axes, sizes, 1), indexed=axes if indexed else None)
+def _describe(ndim: int, _: np.dtype, axes: Shape, sizes: Shape, indexed: bool) -> Pooling:
+    return Pooling("max", sliding_rules(axes, sizes, 1), indexed=axes if indexed else None)
 
 
 _EVERY_WINDOW = Pooler("fractional_max_pool", _describe)
@@ -35,7 +36,8 @@ def fractional_max_pool(
     def pick(every: Array) -> Array:
         if is_masked(every):
             return np.ma.MaskedArray(pick(np.asarray(every)), pick(np.ma.getmaskarray(every)))
-        return move("take", every, places, axes, places.shape)
+        mover = Mover("take", axes, every.dtype, places.dtype)
+        return mover.bind(places.shape, every.shape, order_of(layout_of(every)))(every, places)
 
     pooled = _EVERY_WINDOW.run(x, (axes, sizes, indexed))
     return tuple(map(pick, pooled)) if indexed else pick(pooled)

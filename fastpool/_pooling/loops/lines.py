@@ -1,0 +1,82 @@
+"""Folds the rows of windows into lines of scratch memory, for a loop that then works along those."""
+
+from typing import NamedTuple
+
+from ... import _simd as simd
+from ..._runtime.layout import round_up
+from ..._runtime.records import Count, Elements, Record
+from ..._simd import Operand, Pointer, Vector
+from ..._spec.dtypes import FLOAT64
+from ..reducers.base import Reducer
+from ..states import Lines, Reduction
+from ..walk import Block
+
+_LINES_BYTES = 16384  # so that they stay in the first-level cache
+_MOST_LINES = 64
+_SPARE = 512  # lanes after the lines, which whole vectors may reach into
+
+
+class Settings(Record):
+    tile: Count  # windows
+    pitch: Elements  # from one line to the next
+    lines: Count
+    capacity: Elements
+
+
+class Layout(NamedTuple):
+    settings: bytes
+    scratch_bytes: int
+
+
+def _fold_lanes(reducer: Reducer, channels: int) -> int:
+    """Count the lanes that are folded at once: whole pixels, in a few registers."""
+    return max(simd.lanes_of(reducer.accumulator), 4) * (3 if channels == 3 else 2)
+
+
+def room_in_line(reducer: Reducer) -> int:
+    """Count the lanes that a line should have at the most."""
+    return _LINES_BYTES // reducer.state_bytes
+
+
+def lay_out(reducer: Reducer, channels: int, tile: int, pixels: int) -> Layout:
+    """Make room for lines of so many `pixels`, which is what `tile` windows may need."""
+    pitch = round_up(max(pixels, 1) * channels, _fold_lanes(reducer, channels))
+    lines = min(max(room_in_line(reducer) // pitch, 1), _MOST_LINES)
+    capacity = lines * pitch + _SPARE
+    settings = Settings.pack(tile=tile, pitch=pitch, lines=lines, capacity=capacity)
+    return Layout(settings, capacity * reducer.state_bytes + 8 * lines)
+
+
+class FoldedRows:
+    """A line for each row of a block."""
+
+    def __init__(self, reduction: Reduction, channels: int) -> None:
+        self.reduction, self.channels = reduction, channels
+        self.settings = settings = Settings.read(reduction.job.settings)
+        self.lines = Lines(reduction.reducer, reduction.job.scratch, settings.capacity)
+        self.divisors = Pointer(self.lines.end, FLOAT64)  # the rows' share, for each line
+
+    def fill(self, block: Block, begin: Vector, end: Vector) -> None:
+        """Fold the pixels from `begin` up to `end`. The rest of a line is litter."""
+        reduction, job, channels = self.reduction, self.reduction.job, self.channels
+        lanes, extent = _fold_lanes(reduction.reducer, channels), job.rows
+        indices, length = reduction.lane_indices(lanes, channels), (end - begin) * channels
+        for row in simd.loop(0, block.rows):
+            first, taps, share = extent.taps(block.first_row + row)
+            ahead: Operand = simd.where(
+                block.planes > 1, block.planes * job.planes.step, taps * extent.step
+            )
+            for plane in simd.loop(0, block.planes):
+                line = plane * block.rows + row
+                self.divisors.store(line, share.astype(FLOAT64))
+                top = block.plane(plane)[0].moved(first * extent.step, first * extent.index_step)
+                for at in simd.loop(0, length, lanes):
+                    index = (begin + at / channels) * job.columns.index_step
+                    place, start = (
+                        top.moved(begin * channels + at, index),
+                        reduction.reducer.identity(lanes),
+                    )
+                    state = reduction.fold_rows(
+                        start, block.layers, place, taps, indices, length - at, ahead
+                    )
+                    self.lines.store(line * self.settings.pitch + at, state)

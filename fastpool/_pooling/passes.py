@@ -1,0 +1,134 @@
+"""Splits the kinds of pooling that one kernel does badly into two passes."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._runtime.call import Plan
+from .._runtime.layout import allocator, is_dense, layout_of
+from .._spec.arguments import Array, Shape
+from .._spec.dtypes import FLOAT32, FLOAT64
+from .._spec.pooling import Pooling
+from .._spec.windows import Rule, Sliding
+from .loops.base import Loop
+from .view import GLOBAL
+
+_LEAST_CELLS = 2**12  # below which a second pass costs more than it can save
+_DEEP = 12  # overlapping layers, from which on a pass of their own is quicker
+_SHORT_ROW = 8  # elements
+_FEW_WINDOWS, _LEAST_SHARED_CELLS = 32, 2**18  # too few to share out, among so many cells
+_PART = 2**11  # cells of a huge window that are pooled by themselves
+
+Runner = Callable[..., Array]
+
+
+class Passes:
+    """A pooling of poolings is right for extremes, and for sums whose weights are a product."""
+
+    def __init__(
+        self,
+        pooling: Pooling,
+        result: np.dtype,
+        masked: bool,
+        make_plan: Callable[[Pooling, np.dtype, int], Plan],
+    ) -> None:
+        self.pooling, self.result, self.make_plan = pooling, result, make_plan
+        self.selects = pooling.operation in ("max", "min", "any", "all")
+        adds = (
+            pooling.operation in ("sum", "mean")
+            and result in (FLOAT32, FLOAT64)  # or what lies between the passes would be rounded
+            and not pooling.skipna
+            and pooling.min_count == 1
+            and pooling.counts
+        )
+        plain = not masked and pooling.indexed is None and pooling.fill is None
+        self.allowed = plain and (self.selects or adds)
+        self._plans: dict[Hashable, Plan] = {}
+
+    def split(self, loop: Loop, shape: Shape, result_shape: Shape, order: Shape) -> Runner | None:
+        """Give a `Call`'s `run`, if two passes are better than `loop` alone."""
+        cells, view = math.prod(shape), loop.view
+        if cells < _LEAST_CELLS:
+            return None
+        if view.columns.rule is GLOBAL and not (view.rows.pooled or view.layered):
+            windows = math.prod(result_shape) // (1 if view.known_channels else 8)
+            huge = cells >= _LEAST_SHARED_CELLS and view.columns.length(shape) >= 8 * _PART
+            few = huge and windows < _FEW_WINDOWS and self.pooling.divisor is None
+            return self._in_parts(loop, shape, result_shape, order) if few else None
+        if view.layered:
+            # The loops keep running folds along the rows and the columns, but not a third axis.
+            slowest = [dimension for dimension in view.outer if dimension.pooled][-1]
+            rule = slowest.sliding
+            if rule and rule.size >= _DEEP * rule.stride:
+                return self._one_after_another(
+                    self._rules(slowest.axes, False), order, result_shape
+                )
+        columns = view.columns
+        if loop.has_lines and view.rows.pooled and columns.pooled and len(columns.axes) == 1:
+            length = shape[columns.axes[0]]
+            if length * view.least_channels <= _SHORT_ROW and view.rows.length(shape) >= 256:
+                # Once the columns are done, they are channels, and the rows are one long line.
+                covers = isinstance(columns.rule, Sliding) and columns.rule.on(length).cover_axis
+                first = {columns.axes[0]: GLOBAL if covers else columns.rule}
+                return self._one_after_another(first, order, result_shape)
+        return None
+
+    def _rules(self, axes: Shape, among: bool) -> dict[int, Rule]:
+        return {a: rule for a, rule in self.pooling.windows.items() if (a in axes) == among}
+
+    def _run(self, windows: Mapping[int, Rule], x: Array, last: bool, out: Any = None) -> Array:
+        key = tuple(windows), tuple(map(id, windows.values())), x.ndim, x.dtype, last
+        if (plan := self._plans.get(key)) is None:
+            divisor = self.pooling.divisor if last else None
+            pooling = replace(
+                self.pooling, windows=windows, divisor=divisor, nonempty=(), check=None
+            )
+            plan = self._plans[key] = self.make_plan(pooling, x.dtype, x.ndim)
+        call = plan.bind(layout_of(x))
+        if out is None or is_dense(layout_of(out), call.order):
+            return call.run(x, out=out)
+        out[...] = call.run(x)
+        return out
+
+    def _one_after_another(self, first: Mapping[int, Rule], order: Shape, shape: Shape) -> Runner:
+        second, new_values = self._rules(tuple(first), False), allocator(shape, self.result, order)
+
+        def run(x: Array, out: Array | None = None) -> Array:
+            between = self._run(first, x, last=False)
+            return self._run(second, between, True, new_values() if out is None else out)
+
+        return run
+
+    def _in_parts(self, loop: Loop, shape: Shape, result_shape: Shape, order: Shape) -> Runner:
+        """A window belongs to one thread, so pool a few huge ones in parts, and then join those."""
+        length, channels = loop.view.columns.length(shape), loop.view.channels.length(shape)
+        whole, new_values = length // _PART * _PART, allocator(result_shape, self.result, order)
+        slower = order[: order.index(loop.view.columns.axes[0])]
+
+        def run(x: Array, out: Array | None = None) -> Array:
+            lines = x.transpose(order).reshape(*(shape[axis] for axis in slower), length, channels)
+            pieces = [lines[..., :whole, :].reshape(*lines.shape[:-2], -1, _PART, channels)]
+            pieces += [lines[..., None, whole:, :]] if whole < length else []
+            parts = [
+                self._run({piece.ndim - 2: GLOBAL}, piece, False)[..., 0, :] for piece in pieces
+            ]
+            values = new_values() if out is None else out
+            joined = self._join(np.concatenate(parts, -2), length)
+            values.transpose(order)[...] = joined.reshape([result_shape[axis] for axis in order])
+            return values
+
+        return run
+
+    def _join(self, parts: Array, length: int) -> Array:
+        """Pool the parts' results, which run along the last axis but one."""
+        if self.selects:
+            return self._run({parts.ndim - 2: GLOBAL}, parts, False)
+        weights = np.ones((parts.shape[-2], 1))
+        if self.pooling.operation == "mean":  # weighed first, so that no total overflows
+            weights *= _PART / length
+            weights[length // _PART :] = length % _PART / length
+        with np.errstate(all="ignore"):
+            return (parts * weights).sum(-2).astype(self.result)

@@ -1,0 +1,102 @@
+"""Copies a mask into another memory order. NumPy does that a byte at a time, and misses the cache.
+
+Two axes matter: the source's fastest, which is *across*, and the target's, which is *down*. A task
+transposes square tiles of those, along one stretch down, at one place on the other axes.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .. import _simd as simd
+from .._runtime.arguments import Arguments
+from .._runtime.compiler import compile_kernel
+from .._runtime.launch import launcher
+from .._runtime.layout import allocator, dense, dense_steps, is_dense, layout_of
+from .._runtime.records import Count, Elements, Record
+from .._spec.arguments import Array
+
+_SIDE = 16  # of a tile
+_STRETCH = 256  # down, so that a task writes whole cache lines, and reads few pages
+_LEAST_CELLS = 4096  # below which NumPy is quick enough
+
+
+class Buffers(NamedTuple):
+    source: Any
+    target: Any
+
+
+class Axis(Record):
+    length: Count
+    source_step: Elements
+    target_step: Elements
+
+
+class Job(Record):
+    """An `Axis` for each of the other axes follows it."""
+
+    across: Axis
+    down: Axis
+    others: Count
+    size: Elements
+
+
+def emit(arguments: Arguments) -> None:
+    job, buffers = Job.read(arguments.job), arguments.buffers(Buffers)
+    across, down = job.across, job.down
+    stretches = (down.length + _STRETCH - 1) / _STRETCH
+    for task in simd.loop(arguments.first_task, arguments.end_task):
+        place = simd.Variable((task / stretches, simd.integer(0), simd.integer(0)))
+        for number in simd.loop(0, job.others):
+            (rest, source_at, target_at), axis = (
+                place.get(),
+                Axis.read(arguments.job + Job.nbytes, number),
+            )
+            along = rest % axis.length
+            steps = along * axis.source_step, along * axis.target_step
+            place.set((rest / axis.length, source_at + steps[0], target_at + steps[1]))
+        source = buffers.source.pointer("u1", job.size).moved(place.get()[1])
+        target = buffers.target.pointer("u1").moved(place.get()[2])
+        first = task % stretches * _STRETCH
+        for column in simd.loop(0, across.length, _SIDE):
+            for row in simd.loop(first, simd.minimum(first + _STRETCH, down.length), _SIDE):
+                rows, columns = down.length - row, across.length - column
+                offsets = (
+                    simd.minimum(row + n, down.length - 1) * down.source_step for n in range(_SIDE)
+                )
+                tile = [source.load(offset + column, _SIDE, columns) for offset in offsets]
+                for _ in range(_SIDE.bit_length() - 1):
+                    pairs = zip(tile[: _SIDE // 2], tile[_SIDE // 2 :], strict=True)
+                    tile = [half for pair in pairs for half in simd.split(simd.interleave(pair), 2)]
+                for number, line in enumerate(tile):
+                    with simd.when(columns > number):
+                        target.store((column + number) * across.target_step + row, line, rows)
+
+
+def dense_mask(mask: Array, order: Sequence[int]) -> Array:
+    """Give a mask that is dense in `order`, copying only if need be."""
+    if is_dense(layout_of(mask), order):
+        return mask
+    steps = dense_steps(mask.shape, order)
+    axes: list[tuple[int, int, int]] = []  # the target's fastest first, merged where they run on
+    for axis in reversed([axis for axis in order if mask.shape[axis] > 1]):
+        if axes and mask.strides[axis] == axes[-1][0] * axes[-1][1]:
+            axes[-1] = axes[-1][0] * mask.shape[axis], *axes[-1][1:]
+        else:
+            axes.append((mask.shape[axis], mask.strides[axis], steps[axis]))
+    across = [axis for axis in axes[1:] if axis[1] == 1]
+    if mask.size < _LEAST_CELLS or not across or min(mask.strides) < 0:
+        return dense(mask, order)
+    others = [axis for axis in axes[1:] if axis is not across[0]]
+    packed = [
+        Axis.pack(length=n, source_step=a, target_step=b)
+        for n, a, b in (across[0], axes[0], *others)
+    ]
+    size = 1 + sum((length - 1) * step for length, step, _ in axes)
+    job = Job.pack(across=packed[0], down=packed[1], others=len(others), size=size)
+    tasks = math.prod(axis[0] for axis in others) * -(-axes[0][0] // _STRETCH)
+    copy = allocator(mask.shape, mask.dtype, order)()
+    launcher(compile_kernel(emit), job + b"".join(packed[2:]), tasks, mask.size * 1e-10)(
+        Buffers(mask, copy)
+    )
+    return copy
