@@ -30,20 +30,37 @@ def adaptive(length, count):
 def pool(x, windows, reduce):
     """Apply ``reduce(cells, their indices, padded count)`` to each window, along a last axis.
 
-    `windows` maps axes to lists from `sliding` or `adaptive`.
+    `windows` maps axes to lists from `sliding` or `adaptive`. Windows with as many cells go
+    together, along the last axis but one of `cells`, and along the last of the indices.
     """
     axes = sorted(windows)
     moved = x.transpose([*(a for a in range(x.ndim) if a not in axes), *axes])
     batch, spatial = moved.shape[: x.ndim - len(axes)], moved.shape[x.ndim - len(axes) :]
-    flat = moved.reshape(*batch, math.prod(spatial))
-    numbers = np.arange(math.prod(spatial)).reshape(spatial)
-    results = []
-    for window in itertools.product(*(windows[axis] for axis in axes)):
-        indices = numbers[np.ix_(*(np.array(real, int) for real, _ in window))].ravel()
+    flat, counts = moved.reshape(*batch, math.prod(spatial)), [len(windows[a]) for a in axes]
+    result = None
+    for alike in itertools.product(*(_alike(windows[axis]) for axis in axes)):
+        outputs, indices = np.zeros(1, int), np.zeros((1, 1), int)
+        for (numbers, real, _), length, count in zip(alike, spatial, counts, strict=True):
+            outputs = (outputs[:, None] * count + numbers).ravel()
+            indices = indices[:, None, :, None] * length + real[:, None, :]
+            indices = indices.reshape(len(outputs), indices.shape[2] * indices.shape[3])
         with np.errstate(all="ignore"):
-            results.append(reduce(flat[..., indices], indices, math.prod(n for _, n in window)))
-    stacked = np.stack(results, -1).reshape(*batch, *(len(windows[axis]) for axis in axes))
-    return np.moveaxis(stacked, range(len(batch), x.ndim), axes)
+            found = reduce(flat[..., indices], indices.T, math.prod(n for _, _, n in alike))
+        result = np.zeros((*batch, math.prod(counts)), found.dtype) if result is None else result
+        result = result.astype(np.result_type(result, found), copy=False)
+        result[..., outputs] = found
+    return np.moveaxis(result.reshape(*batch, *counts), range(len(batch), x.ndim), axes)
+
+
+def _alike(windows):
+    """Group an axis's windows by their counts, as (their numbers, their positions, padded count)."""
+    groups = {}
+    for number, (real, padded) in enumerate(windows):
+        groups.setdefault((len(real), padded), []).append(number)
+    return [
+        (np.array(numbers), np.array([windows[n][0] for n in numbers], int), padded)
+        for (_, padded), numbers in groups.items()
+    ]
 
 
 def worst(dtype, largest):
@@ -68,7 +85,8 @@ def arg_extreme(largest):
             return np.full(cells.shape[:-1], -1)
         nan = cells != cells
         first = (np.argmax if largest else np.argmin)(cells, -1)
-        return indices[np.where(nan.any(-1), len(indices) - 1 - nan[..., ::-1].argmax(-1), first)]
+        winner = np.where(nan.any(-1), len(indices) - 1 - nan[..., ::-1].argmax(-1), first)
+        return indices[winner, np.arange(indices.shape[1])]
 
     return reduce
 
@@ -98,7 +116,7 @@ def mode(cells, indices, padded):
     def most_frequent(line):
         if (line != line).any() or not len(line):
             return np.nan if line.dtype.kind == "f" else 0
-        return min(Counter(line.tolist()).items(), key=lambda item: (-item[1], item[0]))[0]
+        return Counter(line.tolist()).most_common(1)[0][0]  # the first of a tie
 
     lines = cells.reshape(math.prod(cells.shape[:-1]), cells.shape[-1])
     return np.array([most_frequent(line) for line in lines], cells.dtype).reshape(cells.shape[:-1])

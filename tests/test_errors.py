@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastpool as fp
-from fastpool._kernels.compiler import compile_kernel
+from fastpool._runtime import compiler
 
 X = np.ones((2, 3, 8, 8), "f4")
 POINTS = np.ones((2, 8, 8), "f4")
@@ -103,12 +103,12 @@ BAD = {
 def check_refusal(function, error, words, **arguments):
     out = np.full(X.shape, 7, "f4")
     given = {"out": out} if "out" in inspect.signature(function).parameters else {}
-    before = compile_kernel.cache_info()
+    before = len(compiler.kernels)
     with pytest.raises(error, match=rf"^(grad\.)?{function.__name__}: .*\b{words}\b") as caught:
         function(**{**GOOD[function], **given, **arguments})
     assert caught.type is error
     assert len(re.findall(f"{function.__name__}: ", str(caught.value))) == 1
-    assert compile_kernel.cache_info() == before
+    assert len(compiler.kernels) == before
     assert (out == 7).all()
 
 

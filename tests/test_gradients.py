@@ -170,7 +170,7 @@ def test_affine_maps():
         ("global_avg_pool", []),
         ("warp", [(0.5, 0.5)]),
         ("grid_sample", [np.zeros((1, 3, 3, 2))]),
-        ("warp_affine", [np.eye(3)]),
+        ("warp_affine", [np.eye(2, 3)]),
     ],
 )
 def test_refusals(name, arguments):

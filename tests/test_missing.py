@@ -112,7 +112,11 @@ def test_masked(function, dtype, skipna):
 def test_indices_pass_over_holes(masked):
     for case in CASES[:: 1 + masked]:
         x, holed = with_holes(case, "f4", masked, nan=False)
-        want, kept = pool_masked(holed, case.windows, lambda c, indices, _: indices[c.argmax(-1)])
+        want, kept = pool_masked(
+            holed,
+            case.windows,
+            lambda c, indices, _: indices[c.argmax(-1), np.arange(indices.shape[1])],
+        )
         _, got = fp.max_pool(
             x, case.size, skipna=not masked, return_indices=True, **case.attributes
         )

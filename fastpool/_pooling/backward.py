@@ -4,6 +4,7 @@ import abc
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +81,8 @@ class _Winner(_Gradient):
         def run(x: Array, upstream: Array, indices: Array | None = None) -> Array:
             if indices is not None:
                 check_indices("indices", indices, volume, least=-1)
-            return add(upstream, find(x)[1] if find else indices).astype(self.dtype, copy=False)
+            winners: Any = find(x)[1] if find else indices
+            return add(upstream, winners).astype(self.dtype, copy=False)
 
         return run
 

@@ -70,6 +70,7 @@ class PoolingPlan:
 
     def bind_shaped(self, layout: Layout, result_shape: Shape, order: Shape | None = None) -> Call:
         """Bind to a result whose shape is given, and perhaps its memory order."""
+        breaks: Shape
         shape, breaks, contiguous, copies = layout[0], (), True, False
         for usual in self._usual_orders if order is None else (order,):
             if is_dense(layout, usual):

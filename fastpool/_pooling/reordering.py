@@ -68,9 +68,9 @@ def emit(arguments: Arguments) -> None:
                 for _ in range(_SIDE.bit_length() - 1):
                     pairs = zip(tile[: _SIDE // 2], tile[_SIDE // 2 :], strict=True)
                     tile = [half for pair in pairs for half in simd.split(simd.interleave(pair), 2)]
-                for number, line in enumerate(tile):
-                    with simd.when(columns > number):
-                        target.store((column + number) * across.target_step + row, line, rows)
+                for n, line in enumerate(tile):
+                    with simd.when(columns > n):
+                        target.store((column + n) * across.target_step + row, line, rows)
 
 
 def dense_mask(mask: Array, order: Sequence[int]) -> Array:

@@ -129,7 +129,7 @@ class Reduction:
         cells = Cells(
             values.load(place.offset, lanes, count),
             mask.load(place.offset, lanes, count).astype(BOOL) if mask else None,
-            None if lane_indices is None else lane_indices + place.index,
+            None if lane_indices is None else lane_indices + place.position,
         )
         return self.reducer.lift(cells, self.context)
 

@@ -21,10 +21,10 @@ class Place(NamedTuple):
     """A cell of the source."""
 
     offset: Vector  # in elements
-    index: Vector  # as the caller is to be told it
+    position: Vector  # its index, as the caller is to be told it
 
-    def moved(self, offset: Operand, index: Operand) -> "Place":
-        return Place(self.offset + offset, self.index + index)
+    def moved(self, offset: Operand, position: Operand) -> "Place":
+        return Place(self.offset + offset, self.position + position)
 
 
 @dataclass(frozen=True)

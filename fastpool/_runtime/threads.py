@@ -159,12 +159,3 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_before_fork, after_in_parent=lock.release, after_in_child=_enter_child
     )
-
-
-# For `_kernels.runtime` alone, which goes with that package.
-def layer() -> None:
-    return None
-
-
-def start_if_harmless() -> bool:
-    return False

@@ -170,7 +170,12 @@ class SlidingWindows:
 
     # Windows that are already placed serve as a rule too, for the one length that they are on.
     centred = counts_every_tap = False
-    most_taps, most_advance = Sliding.most_taps, Sliding.most_advance
+
+    def most_taps(self, length: int, outputs: int) -> int:
+        return self.size
+
+    def most_advance(self, length: int, outputs: int) -> int:
+        return self.stride
 
     def count(self, length: int) -> int:
         return self.outputs
@@ -287,6 +292,12 @@ class Transposed:
         if isinstance(self.forward, Sliding):
             return min(self.forward.size, -(-self.forward.span // self.forward.stride))
         return Adaptive(outputs).most_taps(length, outputs)
+
+    def most_advance(self, length: int, outputs: int) -> int:
+        return length // outputs + 1
+
+    def count(self, length: int) -> int:
+        raise TypeError("transposed windows must be told the shape of their result")
 
     def between(self, length: int, outputs: int) -> Windows:
         if not isinstance(self.forward, Sliding):

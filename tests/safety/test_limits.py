@@ -77,7 +77,7 @@ def test_larger_attributes_are_refused():
         for call in (
             lambda size: fp.adaptive_avg_pool(X, size),
             lambda size: fp.max_unpool(X, np.zeros(X.shape, int), size),
-            lambda size: fp.warp_affine(X, np.eye(3), size),
+            lambda size: fp.warp_affine(X, np.eye(2, 3), size),
             lambda size: fp.affine_grid([np.eye(2, 3)], (1, 1, size, size)),
         ):
             with pytest.raises(ValueError, match=r"size|no array can hold"):

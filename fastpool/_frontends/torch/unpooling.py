@@ -5,6 +5,7 @@ from typing import Any
 
 from ..._api.unpooling import Unpooler
 from ..._spec.arguments import Array, Shape
+from ..limits import unpooled_sizes
 from .pooling import filled_axes, read_window
 
 

@@ -117,12 +117,12 @@ class _Kernel:
             is_whole = (at.get() >= low) & (at.get() < high)
             stop = simd.where(is_whole, simd.minimum(high, first + outputs), at.get() + 1)
             share = simd.full(self.job.columns.taps(at.get()).divisor, self.divisors.dtype, lanes)
-            ends = ((each - first) * self.channels for each in (at.get(), stop))
-            for element in simd.loop(*ends, lanes):
+            begin, end = ((each - first) * self.channels for each in (at.get(), stop))
+            for element in simd.loop(begin, end, lanes):
                 self.divisors.store(element, share)
             at.set(stop)
-        for element in range(0, self.form.lanes, lanes):
-            self.divisors.store(outputs * self.channels + element, simd.full(1, share.dtype, lanes))
+        ones = simd.full(1, self.divisors.dtype, self.form.lanes)
+        self.divisors.store(outputs * self.channels, ones)
 
     def _add_rows(
         self,

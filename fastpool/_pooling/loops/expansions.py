@@ -44,7 +44,7 @@ class _Kernel:
         self.counts = self.firsts.moved(self.rows.settings.tile * form.channels + 2 * self.lanes)
 
     def run(self) -> None:
-        job, columns, tile = self.job, self.job.columns, self.rows.settings.tile
+        columns, tile = self.job.columns, self.rows.settings.tile
         holds_inner = Variable(
             simd.full(False, bool)
         )  # the table is that of the tiles that are alike

@@ -7,6 +7,7 @@ does that side by side. Then one tree of shuffles folds the lanes of them all.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -41,9 +42,9 @@ class Form:
 
 
 class _Group(NamedTuple):
-    """Some windows of a row. Slots past `count` repeat the last."""
+    """Some windows of a row. Slots past their number repeat the last."""
 
-    count: Vector
+    windows: Vector
     starts: list[Place]  # from the row's column 0
     taps: list[Vector]
     common: Vector  # pixels that every window has, in whole vectors. No more than one is left.
@@ -83,7 +84,7 @@ class _Kernel:
         for _ in simd.loop_while(lambda: at.get() < stop):
             left = stop - at.get()
             group = self._locate_group(simd.where(single, 0, at.get()), simd.where(single, 1, left))
-            count = simd.where(single, simd.minimum(left, form.group), group.count)
+            count = simd.where(single, simd.minimum(left, form.group), group.windows)
             rows_apart = [
                 simd.where(single, at.get() + simd.minimum(count - 1, slot), 0)
                 for slot in range(form.group)
@@ -92,13 +93,13 @@ class _Kernel:
                 start.moved(row * job.rows.step, row * job.rows.index_step)
                 for start, row in zip(group.starts, rows_apart, strict=True)
             ]
-            group = group._replace(count=count, starts=starts)
+            group = group._replace(windows=count, starts=starts)
             turns, rows = simd.where(single, left / count, block.rows), simd.where(single, count, 1)
             divisor = self.reduction.divisor(block, 1, group.divisors, group.divisors.lanes)
             is_alone = single | count.equals(job.columns.outputs)
             limit = simd.where(is_alone, target + block.rows * job.row_length, NO_SCRIBBLING)
             ahead = simd.where(single, simd.where(group.common < 512, self.near, 256), 64)
-            fold = self._folder(group, lambda place, n, a=ahead: self._read_source(place, n, a))
+            fold = self._folder(group, functools.partial(self._read_source, ahead))
             for turn in simd.loop(0, turns):
                 down = turn * rows
                 state = fold(top.moved(down * job.rows.step, down * job.rows.index_step))
@@ -106,7 +107,7 @@ class _Kernel:
                 self.reduction.write(place, state, divisor, count * form.channels, limit)
             at.set(at.get() + simd.where(single, turns * count, count))
 
-    def _read_source(self, place: Place, count: Vector | None, ahead: Vector) -> State:
+    def _read_source(self, ahead: Vector, place: Place, count: Vector | None) -> State:
         self.reduction.source.prefetch(place.offset + ahead, self.form.lanes)
         return self.reduction.read(place, self.form.lanes, self.lane_indices, count)
 
@@ -127,15 +128,17 @@ class _Kernel:
                 fold = self._folder(
                     group, lambda place, _: rows.lines.load(place.offset, form.lanes)
                 )
-                is_alone = group.count.equals(job.columns.outputs)
+                is_alone = group.windows.equals(job.columns.outputs)
                 limit = simd.where(is_alone, block.end_target, NO_SCRIBBLING)
                 for line in simd.loop(0, block.planes * block.rows):
                     state = fold(Place(line * settings.pitch, simd.integer(0)))
                     share, lanes = rows.divisors.load(line), group.divisors.lanes
                     divisor = self.reduction.divisor(block, share, group.divisors, lanes)
                     target = block.target + line * job.row_length + at.get() * form.channels
-                    self.reduction.write(target, state, divisor, group.count * form.channels, limit)
-                at.set(at.get() + group.count)
+                    self.reduction.write(
+                        target, state, divisor, group.windows * form.channels, limit
+                    )
+                at.set(at.get() + group.windows)
 
     def _locate_group(self, first: Vector, most: Vector, origin: Operand = 0) -> _Group:
         """Take up to `most` windows from `first` on, for as long as their lengths are near enough."""

@@ -74,7 +74,7 @@ class _Turn(NamedTuple):
     row: Vector  # of the result
 
     def after(self, turns: Vector, step: _Turn) -> _Turn:
-        place = self.place.moved(turns * step.place.offset, turns * step.place.index)
+        place = self.place.moved(turns * step.place.offset, turns * step.place.position)
         return _Turn(place, self.target + turns * step.target, self.row + turns * step.row)
 
 
@@ -83,7 +83,7 @@ class _Edge(NamedTuple):
 
     masks: list[LaneMask | None]  # for each load of a row
     divisors: Vector  # the columns' share
-    count: Vector
+    outputs: Vector  # lanes to store
     limit: Vector  # of scribbling
 
 
@@ -281,7 +281,7 @@ class _Kernel:
             return known or self.reduction.divisor(block, row_share, columns, form.lanes)
 
         def write(at: _Turn, window: list[State], divisor: Divisor) -> None:
-            partly = (edge.count, edge.limit) if edge else ()
+            partly = (edge.outputs, edge.limit) if edge else ()
             self.reduction.write(at.target, self._fold_along(window, edge), divisor, *partly)
 
         for _ in simd.loop_while(lambda: turn.get() < turns):
@@ -352,7 +352,7 @@ class _Kernel:
         pixels = (
             form.loads if form.stride > 1 else [n * self.columns.dilation for n in range(form.taps)]
         )
-        indices = (place.index + pixel * self.job.columns.index_step for pixel in pixels)
+        indices = (place.position + pixel * self.job.columns.index_step for pixel in pixels)
         loaded = [
             reduction.read(
                 Place(simd.integer(offset), index), form.lanes, self.lane_indices, None, source

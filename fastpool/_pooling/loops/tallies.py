@@ -81,9 +81,9 @@ class _Kernel:
                     with simd.when(counts):
                         with simd.when(value.differs(run.get().value) | run.get().cells.equals(0)):
                             self._tally(best, run.get(), stamp)
-                            run.set(_Tally(value, simd.integer(0), place.index))
+                            run.set(_Tally(value, simd.integer(0), place.position))
                         same, cells, first = run.get()
-                        run.set(_Tally(same, cells + 1, simd.minimum(first, place.index)))
+                        run.set(_Tally(same, cells + 1, simd.minimum(first, place.position)))
         with simd.when(best.get().cells > 0):
             self._tally(best, run.get(), stamp)
         return simd.branch(best.get().cells > 0, best.get, run.get, likely=None)

@@ -62,7 +62,7 @@ class Cells(NamedTuple):
 
     value: Vector
     masked: Vector | None = None
-    index: Vector | None = None
+    position: Vector | None = None  # each one's index, if the reducer gives indices
 
 
 class Part(NamedTuple):

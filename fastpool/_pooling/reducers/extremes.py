@@ -77,8 +77,8 @@ class ArgExtreme(Extreme):
         return True
 
     def lift(self, cells: Cells, context: Context) -> State:
-        assert cells.index is not None
-        return *super().lift(cells, context), cells.index
+        assert cells.position is not None
+        return *super().lift(cells, context), cells.position
 
     def fold(self, states: Sequence[State]) -> State:
         (best,), nowhere = super().fold(states), self.parts[1].identity

@@ -1,1 +1,0 @@
-"""Compiled loops. They trust their plan: they never raise, allocate or check an argument."""

@@ -1,1 +1,0 @@
-"""Plans: from a checked description of a call and a memory layout, to a kernel and its tables."""

@@ -1,0 +1,265 @@
+"""Every pooling loop, forced, with every kind of reducer, against the NumPy reference.
+
+Each launch runs between guard pages, and again with its tasks singly and backwards.
+"""
+
+import contextlib
+import math
+from typing import NamedTuple
+from unittest import mock
+
+import harness
+import numpy as np
+import pytest
+import reference
+from numpy.testing import assert_allclose, assert_array_equal
+from strategies import channels_last, random_array
+
+import fastpool as fp
+from fastpool._api import pooling as native
+from fastpool._pooling import loops
+from fastpool._pooling.loops import Bands, Channels, Runs, Strips, Tallies
+from fastpool._pooling.passes import Passes
+from fastpool._spec.pooling import adaptive_rules
+
+
+class Geometry(NamedTuple):
+    """Windows that one kernel serves, and the (planes, channels, *spatial) shapes to try it on."""
+
+    loop: type
+    size: tuple | None  # None for adaptive windows
+    attributes: dict
+    shapes: list
+
+
+def planes(*spatial_shapes, channels=1):
+    return [(3, channels, *each) for each in spatial_shapes]
+
+
+# Narrower than a vector, about one, several, and more than a block holds. Then many small planes.
+IMAGES = (3, 3), (4, 9), (7, 17), (9, 35), (5, 131), (70, 67)
+SMALL_PLANES = (150, 1, 6, 7)
+LONG_ROWS = [(2, 1, 5), (40, 1, 37), (2, 1, 140_001)]  # the last has several tiles
+STEM = {"stride": 2, "padding": 1, "ceil_mode": True}
+SAME = {"stride": 1, "padding": 2}
+
+GEOMETRIES = {
+    "strips, carried at a stride": Geometry(Strips, (3, 3), STEM, [*planes(*IMAGES), SMALL_PLANES]),
+    "strips, centred": Geometry(Strips, (5, 5), SAME, [*planes(*IMAGES), SMALL_PLANES]),
+    "strips, blocks of RGB": Geometry(Strips, (2, 2), {}, planes(*IMAGES, (2, 700), channels=3)),
+    "strips, ragged blocks": Geometry(Strips, (4, 4), {"ceil_mode": True}, planes(*IMAGES, channels=2)),
+    "strips, dilated": Geometry(
+        Strips, (3, 2), {"stride": 1, "dilation": 3, "padding": [(2, 5), (4, 0)]}, planes(*IMAGES, channels=4)
+    ),
+    "strips, with gaps": Geometry(
+        Strips, (2, 2), {"stride": 3, "dilation": (2, 1), "padding": 3}, planes(*IMAGES)
+    ),
+    "strips, long rows": Geometry(Strips, (3,), STEM, LONG_ROWS),
+    "strips, layers": Geometry(Strips, (3, 3, 3), STEM, planes((3, 3, 3), (6, 5, 70), (4, 40, 9))),
+    "bands, tall": Geometry(
+        Bands, (13, 9), {"stride": 1, "padding": 6}, [*planes(*IMAGES, (14, 4500)), SMALL_PLANES]
+    ),
+    "bands, strided": Geometry(
+        Bands, (12, 25), {"stride": 2, "padding": 13, "dilation": (1, 2)}, planes((9, 35), (60, 90), (3, 2000), channels=3)
+    ),
+    "bands, many channels": Geometry(Bands, (3, 9), STEM, planes((5, 40), (9, 300), channels=19)),
+    "bands, long rows": Geometry(Bands, (37,), {"stride": 1, "padding": 40}, [(2, 1, 5), (2, 1, 9001)]),
+    "bands, layers": Geometry(Bands, (2, 7, 8), SAME, planes((3, 20, 30))),
+    "runs, blocks": Geometry(
+        Runs, (5, 10), {"padding": 4, "ceil_mode": True}, [*planes(*IMAGES, (6, 9000)), SMALL_PLANES]
+    ),
+    "runs, long rows": Geometry(Runs, (70,), {"stride": 33, "padding": 71}, LONG_ROWS),
+    "runs, adaptive": Geometry(Runs, None, {"output_size": (7, 11)}, planes(*IMAGES, (8, 3000), channels=3)),
+    "runs, adaptive rows": Geometry(Runs, None, {"output_size": (300,)}, LONG_ROWS),
+    "runs, global": Geometry(Runs, None, {"output_size": (1, 1)}, [*planes(*IMAGES), SMALL_PLANES]),
+    "runs, layers": Geometry(Runs, None, {"output_size": (2, 3, 4)}, planes((5, 7, 50), channels=2)),
+    "channels, unrolled": Geometry(Channels, (3, 3), STEM, planes((3, 3), (7, 17), channels=70)),
+    "channels, few": Geometry(Channels, (3, 2), {**STEM, "dilation": 2}, planes(*IMAGES[1:], channels=5)),
+    "channels, large": Geometry(Channels, (2, 5, 40), {"padding": 2}, planes((3, 9, 90), channels=33)),
+    "channels, global": Geometry(Channels, None, {"output_size": (1, 1)}, [(1, 601, 7, 7), (3, 530, 1, 70)]),
+}  # fmt: skip
+
+
+@contextlib.contextmanager
+def forcing(loop):
+    """Make every plan take one loop, in one pass."""
+    taken = []
+
+    def choose(pooling, view):
+        taken.append(loop(pooling, view))
+        assert taken[-1].applies()
+        return taken[-1]
+
+    with mock.patch.object(loops, "choose_loop", choose):
+        with mock.patch.object(Passes, "split", return_value=None), harness.guarding():
+            yield
+    assert taken
+
+
+def windows_of(geometry, shape):
+    attributes, axes = geometry.attributes, range(2, len(shape))
+    if geometry.size is None:
+        counts = zip(axes, attributes["output_size"], strict=True)
+        return {axis: reference.adaptive(shape[axis], count) for axis, count in counts}
+    strides = np.broadcast_to(attributes.get("stride", geometry.size), len(axes)).tolist()
+    dilations = np.broadcast_to(attributes.get("dilation", 1), len(axes)).tolist()
+    pads = np.broadcast_to(attributes.get("padding", 0), (len(axes), 2)).tolist()
+    ceil_mode = attributes.get("ceil_mode", False)
+    return {
+        axis: reference.sliding(shape[axis], size, stride, *pad, dilation, ceil_mode)
+        for axis, size, stride, pad, dilation in zip(
+            axes, geometry.size, strides, pads, dilations, strict=True
+        )
+    }
+
+
+class Case(NamedTuple):
+    geometry: Geometry
+    shape: tuple
+
+    def array(self, dtype, special=False):
+        return channels_last(random_array(math.prod(self.shape), self.shape, dtype, special))
+
+    def pool(self, name, x, **keywords):
+        """Call a sliding window's function, or the same description with adaptive windows."""
+        function = getattr(fp, f"{name}_pool")
+        if self.geometry.size is not None:
+            return function(x, self.geometry.size, **self.geometry.attributes, **keywords)
+        rules = adaptive_rules(tuple(range(2, x.ndim)), self.geometry.attributes["output_size"])
+        with mock.patch.object(native, "sliding_rules", return_value=rules):
+            return function(x, (1,) * len(rules), **keywords)
+
+    def expect(self, x, reduce):
+        return reference.pool(x, windows_of(self.geometry, self.shape), reduce)
+
+
+def close(got, want, dtype, scale=1.0):
+    assert got.dtype == dtype
+    tolerance = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3}[got.dtype.name]
+    assert_allclose(got.astype("f8"), want, rtol=tolerance, atol=tolerance * scale, strict=True)
+
+
+def maximum(case):
+    for special in False, True:  # with NaN, the careful kernel runs too
+        x = case.array("f4", special)
+        assert_array_equal(
+            case.pool("max", x), case.expect(x, reference.extreme(True)), strict=True
+        )
+
+
+def minimum_of_bytes(case):
+    x = case.array("i1")
+    assert_array_equal(case.pool("min", x), case.expect(x, reference.extreme(False)), strict=True)
+
+
+def indices(case):
+    for special in False, True:
+        x = case.array("f4", special)
+        values, places = case.pool("max", x, return_indices=True)
+        assert_array_equal(values, case.expect(x, reference.extreme(True)), strict=True)
+        assert_array_equal(places, case.expect(x, reference.arg_extreme(True)), strict=True)
+
+
+def mean(case):
+    x = case.array("f4")
+    close(case.pool("avg", x), case.expect(x, reference.mean()), "f4")
+
+
+def mean_that_overflows(case):
+    x = case.array("f4", special=True) * np.float32(6e37)
+    close(case.pool("avg", x), case.expect(x, reference.mean()), "f4", 6e37)
+
+
+def mean_of_halves_counting_padding(case):
+    x = case.array(">f2")
+    close(case.pool("avg", x, count_padding=True), case.expect(x, reference.mean(True)), "f2")
+
+
+def rounded_mean(case):
+    x = case.array("u1")
+    want = np.rint(np.nan_to_num(case.expect(x, reference.mean()))).astype("u1")
+    assert_array_equal(case.pool("avg", x, dtype="u1"), want, strict=True)
+
+
+def saturated_sum(case):
+    def exact(cells, indices, padded):
+        return np.clip(cells.astype(object).sum(-1), -(2**63), 2**63 - 1).astype("i8")
+
+    x = case.array("i8")
+    assert_array_equal(case.pool("sum", x, dtype="i8"), case.expect(x, exact), strict=True)
+
+
+def norm(case):
+    x = case.array("f8")
+    want = case.expect(x, reference.norm(2))
+    close(case.pool("lp", x), want, "f8")
+    close(case.pool("lp", x * 2.0**-600), want * 2.0**-600, "f8", 0)
+
+
+def mean_skipping_nan(case):
+    def nanmean(cells, indices, padded):
+        return np.nansum(cells, -1, "f8") / (cells == cells).sum(-1)
+
+    x = case.array("f4")
+    x[x > 3] = np.nan
+    close(case.pool("avg", x, skipna=True), case.expect(x, nanmean), "f4")
+
+
+def masked_maximum(case):
+    x = np.ma.masked_greater(case.array("i2") // 2, 4000)
+    got, want = case.pool("max", x), case.expect(x.filled(-(2**15)), reference.extreme(True))
+    assert_array_equal(got.filled(-(2**15)), want, strict=True)
+    assert_array_equal(got.mask, want == -(2**15))
+
+
+QUICK = maximum, mean, rounded_mean
+OTHERS = (
+    minimum_of_bytes,
+    indices,
+    mean_that_overflows,
+    mean_of_halves_counting_padding,
+    saturated_sum,
+    norm,
+    mean_skipping_nan,
+    masked_maximum,
+)
+
+
+def combinations():
+    """Give every check each geometry on this CPU. Other targets take turns with the slower ones."""
+    for row, geometry in enumerate(GEOMETRIES):
+        for turn, (name, target) in enumerate(harness.TARGETS.items()):
+            for column, check in enumerate((*QUICK, *OTHERS)):
+                native = target is harness.NATIVE
+                if (
+                    native
+                    or (check in QUICK and name != "generic32")
+                    or (row + column + turn) % 5 == 0
+                ):
+                    usual = native and (check in QUICK or (row + column) % 4 == 0)
+                    marks = [] if usual else [pytest.mark.exhaustive]
+                    label = f"{name}-{geometry}-{check.__name__}"
+                    yield pytest.param(target, GEOMETRIES[geometry], check, id=label, marks=marks)
+
+
+@pytest.mark.parametrize(("cpu", "geometry", "check"), list(combinations()))
+def test_loop(cpu, geometry, check):
+    with harness.on_target(cpu), forcing(geometry.loop):
+        for shape in geometry.shapes:
+            check(Case(geometry, shape))
+
+
+def test_every_loop_is_forced():
+    from fastpool._pooling.loops import Expansions  # only gradients use it: see their tests
+
+    forced = {geometry.loop for geometry in GEOMETRIES.values()} | {Expansions, Tallies}
+    assert forced == {*loops.REDUCING_LOOPS, *loops.WINDOW_LOOPS.values()}
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_tallies(target, dtype):
+    geometry = Geometry(Tallies, (2, 3, 3), STEM, [(2, 3, 3, 4, 800), (2, 1, 1, 3, 3)])
+    with forcing(Tallies):
+        for case in (Case(geometry, shape) for shape in geometry.shapes):
+            x = case.array(dtype, special=True)
+            assert_array_equal(case.pool("mode", x), case.expect(x, reference.mode), strict=True)
