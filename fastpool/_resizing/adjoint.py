@@ -25,6 +25,7 @@ class AdjointTaps:
 
     def __init__(self, forward: AxisTaps) -> None:
         self.forward, self.length, self.outputs = forward, forward.outputs, forward.length
+        self.has_lobes = forward.has_lobes
         self.step = 1 / forward.step
         self.drift = 2 + math.ceil(forward.drift * self.step)
         self.width = min(math.ceil(forward.width * self.step) + 1, self.length)

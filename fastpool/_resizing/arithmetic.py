@@ -90,7 +90,7 @@ class Fixed:
 
     @property
     def lanes(self) -> int:
-        return simd.vector_bytes()
+        return min(simd.vector_bytes() * 2 // self._pieces, simd.CACHE_LINE)
 
     @property
     def band_rows(self) -> int:
@@ -112,13 +112,14 @@ class Fixed:
             order = order.reshape(-1, BLOCK_BYTES // 2, 2).swapaxes(1, 2)
         return order.ravel().tolist()
 
-    def _shift(self, entry: Entry) -> Vector:
+    def shift(self, entry: Entry) -> Vector:
+        """Count the bits that a sum has beyond those of the integer that it becomes."""
         return entry.bits + _FRACTION_BITS * ((self.reads == INT16) - (self.writes == INT16))
 
     def start(self, entry: Entry, lanes: int) -> list[Vector]:
         parts = 4 // self.reads.itemsize
         zero = simd.full(0, INT32, lanes // parts)
-        half = zero if self.writes == FLOAT32 else zero + (1 << self._shift(entry) - 1)
+        half = zero if self.writes == FLOAT32 else zero + (1 << self.shift(entry) - 1)
         return [zero] * parts * (self._pieces - 1) + [half] * parts
 
     def factors(self, entry: Entry, tap: Operand, lanes: int) -> list[Vector]:
@@ -138,7 +139,7 @@ class Fixed:
         if self.writes == FLOAT32:
             unit = (127 - entry.bits << 23).view(FLOAT32)
             return simd.concatenate(sums).astype(FLOAT32) * unit
-        sums = [total >> self._shift(entry) for total in sums]
+        sums = [total >> self.shift(entry) for total in sums]
         if self.reads == INT16:
             halves = simd.split(simd.pack_blocks(sums[0], sums[1], INT16), 2)
         else:

@@ -22,6 +22,8 @@ class Cells(Protocol):
     def store(self, offsets: Sequence[Vector], raw: Vector, count: Vector | None = None) -> None:
         """Write what an arithmetic has encoded."""
 
+    def prefetch(self, offset: Vector, count: int) -> None: ...
+
 
 @dataclass(frozen=True)
 class Plain:
@@ -36,6 +38,9 @@ class Plain:
     def store(self, offsets: Sequence[Vector], raw: Vector, count: Vector | None = None) -> None:
         for offset, piece in zip(offsets, simd.split(raw, len(offsets)), strict=True):
             self.pointer.store_raw(offset, piece, count)
+
+    def prefetch(self, offset: Vector, count: int) -> None:
+        self.pointer.prefetch(offset, count)
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,9 @@ class Translucent:
 
         opaque = alphas.equals(255).all()
         self.cells.store(offsets, simd.branch(opaque, lambda: raw, divided, likely=None), count)
+
+    def prefetch(self, offset: Vector, count: int) -> None:
+        self.cells.prefetch(offset, count)
 
 
 class Holes(Record):
@@ -129,6 +137,9 @@ class Holey:
         if self.mask:
             with simd.when(~refines):
                 self.mask.store(offsets, missing.astype("u1"), count)
+
+    def prefetch(self, offset: Vector, count: int) -> None:
+        self.cells.prefetch(offset >> 1, count // 2)
 
 
 def _half(count: Vector | None) -> Vector | None:

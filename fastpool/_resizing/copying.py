@@ -17,7 +17,7 @@ from .rows import Cursor, Rows, Walk
 from .taps import Taps
 from .tiling import Launch
 
-_TILE_BYTES = 16384  # of a row, so that one that is repeated is still in the first cache
+_TILE_BYTES = 2**17  # of a row, so that one that is repeated is still in the cache
 
 # A pixel is one piece, two that may overlap, many, or has one piece for each uneven channel.
 Pieces = Literal["one", "two", "many", "channels"]
@@ -84,7 +84,8 @@ def plan_copying(
     tasks = rows.number * divide_round_up(across.outputs, tile_outputs)
     seconds = rows.number * (across.outputs * (pixel_bytes + 8) + 200) * 2e-11
     kernel = compile_kernel(_emit, piece, pieces)
-    launch = launcher(kernel, job + in_bytes.pack_levels(), tasks, seconds, grain=4)
+    grain = 1 if pieces == "many" else 4
+    launch = launcher(kernel, job + in_bytes.pack_levels(), tasks, seconds, grain=grain)
     lists = [(taps or across).cells() for taps in (before, across, after)]
 
     def run(source: Array, _mask: Array | None, result: Array, _result_mask: Array | None) -> None:
@@ -198,6 +199,9 @@ def _fill_tile(
         offset = cursor.place(cell).source
         offset += before.load(place.before * job.has_before) * job.walk.before_step
         row = _Row(job, source.at(offset), result.at(place.result), across, piece, pieces)
+        if pieces == "many":  # these are as quick to fetch again
+            row.fill(first, end)
+            return
         last_source, last_result = previous.get()
         simd.branch(
             row.source.equals(last_source) & (nbytes >= simd.vector_bytes()),

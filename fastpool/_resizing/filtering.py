@@ -9,21 +9,24 @@ and without one after it writes the result. The ring holds the latest rows, so t
 across only once. `tiling.py` chooses the sizes.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from .. import _simd as simd
 from .._runtime.arguments import Arguments, Buffer
 from .._runtime.records import Bytes, Count, Elements, Record
-from .._simd import Pointer, Variable, Vector
+from .._simd import Operand, Pointer, Variable, Vector
 from .._spec.arguments import Array
 from .._spec.dtypes import BOOL, INT64
 from .arithmetic import Arithmetic
 from .cells import Cells, Holes, Holey, Plain, Translucent
+from .lookups import BAND_ROWS, by_lookups
 from .passes import Across, Band, weigh_rows
 from .rows import Cursor, Place, Walk
 from .tables import Entry, Table, TableShape
+
+Way = Literal["pixels", "columns", "lookups"]  # of the pass across: each is a function `by_...`
 
 
 class End(NamedTuple):
@@ -43,11 +46,11 @@ class Design(NamedTuple):
     across: Arithmetic
     after: Arithmetic | None
     result: End
-    turns: bool  # the pass across goes `by_columns`, rather than `by_pixels`
+    way: Way = "pixels"
 
     @property
     def band_rows(self) -> int:
-        return self.across.band_rows if self.turns else 1
+        return {"pixels": 1, "columns": self.across.band_rows, "lookups": BAND_ROWS}[self.way]
 
 
 class Scratch(Record):
@@ -147,14 +150,22 @@ class _Tile:
         if before is None:
             self.sources.store(row, place.source)
             return
-        entry = self.table(self.arrays.before, job.before).entry(place.before)
-        step, start = job.walk.before_step, row * job.staged_step
-        first = place.source + self.low + entry.first * step
+        table, step = self.table(self.arrays.before, job.before), job.walk.before_step
+        entry = table.entry(place.before)
+        following = table.entry(simd.minimum(place.before + 1, job.before.outputs - 1))
+        unread = simd.maximum(following.first, entry.first + entry.count)
+
+        def row_at(cell: Operand) -> Vector:
+            return place.source + self.low + cell * step
+
+        def prefetch(at: Vector) -> None:  # there are too many rows for the CPU to follow itself
+            for cell in simd.loop(unread, following.first + following.count):
+                self.source.prefetch(row_at(cell) + at, before.lanes)
+
         staged = self.rows_in_scratch(job.scratch.staged, before.writes)
-        length = self.high - self.low
-        weigh_rows(
-            before, entry, self.source, lambda tap: first + tap * step, staged, start, length
-        )
+        start, length = row * job.staged_step, self.high - self.low
+        rows = self.source, lambda tap: row_at(entry.first + tap)
+        weigh_rows(before, entry, *rows, staged, start, length, prefetch)
         self.sources.store(row, start - self.low)
 
     def resize_band(self, rows: Vector, target: Cells) -> None:
@@ -164,12 +175,15 @@ class _Tile:
             staged = self.rows_in_scratch(scratch.staged, design.before.writes)
             source = Band(staged, self.sources, padded=True)
         bands = source, Band(target, self.targets, padded=design.after is not None)
-        if not design.turns:
+        if design.way == "pixels":
             self.across.by_pixels(*bands, self.first, self.end)
             return
         for row in simd.loop(rows, design.band_rows):  # a short band repeats its last row
             for offsets in self.sources, self.targets:
                 offsets.store(row, offsets.load(rows - 1))
+        if design.way == "lookups":
+            by_lookups(self.across, *bands, self.first, self.end)
+            return
         room = self.scratch + scratch.source_columns, self.scratch + scratch.result_columns
         for strip in simd.loop(*self.strips):
             first, end = self._first_output(strip), self._first_output(strip + 1)

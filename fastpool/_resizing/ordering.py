@@ -17,9 +17,8 @@ from .tables import AxisTaps, Weights
 from .taps import LONG_WINDOW
 from .tiling import rows_read
 
-_SHORT_WINDOW = 4  # cells, up to which the second pass over bytes is precise enough in int16
 _WEIGHTS = Weights(2, most_bits=22, balanced=True)
-_SHORT_WEIGHTS = Weights(2, most_bits=15, balanced=True)  # so that sums of int16 fit an int32
+_PAIR_WEIGHTS = Weights(2, most_bits=14, balanced=True, same_bits=True)  # enough for two taps
 _FRAMEWORK_WEIGHTS = {
     "pillow": Weights(4, most_bits=22, split=True),
     "torch": Weights(2, most_bits=22, same_bits=True),
@@ -28,6 +27,18 @@ _FRAMEWORK_WEIGHTS = {
 
 def _growth(taps: AxisTaps) -> float:
     return taps.outputs / taps.length
+
+
+def _weights_for_int16(taps: AxisTaps) -> Weights | None:
+    """Give the weights of a second pass over bytes in fixed point, if it is precise enough.
+
+    Its sums must fit an int32. Where no weight is negative they are smaller, which leaves more bits.
+    """
+    if taps.width <= 4:
+        return Weights(2, most_bits=15, balanced=True)
+    return (
+        Weights(2, most_bits=17, balanced=True) if taps.width <= 24 and not taps.has_lobes else None
+    )
 
 
 def group_axes(
@@ -53,21 +64,17 @@ def group_axes(
 
 
 def _across_first(down: AxisTaps, across: AxisTaps, channels: int, of_bytes: bool) -> bool:
-    """Compare the two orders of passes, in units of one float32 multiplied and added."""
-    turn = 2.0 if channels < 16 else 0.0  # to turn one float32 on its side, or back
+    """Compare the two orders of passes. The unit is one tap of one element."""
+    turn = 2.0 if channels < 16 else 0.0  # to turn an element on its side, or back
 
-    def cost_across(rows: int, read_size: float, written_size: float) -> float:
-        written = across.outputs * (across.width + 1 + turn * written_size)
-        return rows * (across.length * turn * read_size + written)
+    def cost_across(rows: int) -> float:
+        return rows * (across.length * turn + across.outputs * (across.width + 1 + turn))
 
-    def between(second: AxisTaps) -> float:
-        return 0.5 if of_bytes and second.width <= _SHORT_WINDOW else 1.0
-
-    end = 0.25 if of_bytes else 1.0
-    first = cost_across(rows_read(down), end, between(down))
+    first = cost_across(rows_read(down))
+    if of_bytes and across.width == 2 and 1 < channels <= 4:  # it can go by look-ups
+        first = rows_read(down) * across.outputs * 28 / channels
     first += down.outputs * across.outputs * (down.width + 1)
-    last = down.outputs * across.length * (down.width + 1) * (0.7 if of_bytes else 1.0)
-    return first <= last + cost_across(down.outputs, between(across), end)
+    return first <= down.outputs * across.length * (down.width + 1) + cost_across(down.outputs)
 
 
 def roles(group: Sequence[int], order: Sequence[int]) -> Axes:
@@ -101,10 +108,8 @@ def choose_arithmetic(
     chain: list[Arithmetic] = [Floating(real, real)] * count
     chain[-1] = Floating(real, result)
     if of_bytes and integers == "nearly" and all(taps.weighs_bytes for taps in passes):
-        if count == 2 and passes[1].width <= _SHORT_WINDOW:
-            return [
-                Fixed(UINT8, INT16, _WEIGHTS),
-                Fixed(INT16, UINT8, _SHORT_WEIGHTS),
-            ]
-        chain[0] = Fixed(UINT8, chain[0].writes, _WEIGHTS)
+        first = _PAIR_WEIGHTS if passes[0].width == 2 else _WEIGHTS
+        if count == 2 and (second := _weights_for_int16(passes[1])):
+            return [Fixed(UINT8, INT16, first), Fixed(INT16, UINT8, second)]
+        chain[0] = Fixed(UINT8, chain[0].writes, first)
     return chain

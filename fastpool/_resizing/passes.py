@@ -23,13 +23,19 @@ def weigh_rows(
     target: Cells,
     start: Vector,
     length: Vector,
+    prefetch: Callable[[Vector], None] | None = None,
 ) -> None:
-    """Add up `length` elements of an output's rows, and store them from the offset `start`."""
+    """Add up `length` elements of an output's rows, and store them from the offset `start`.
+
+    `prefetch` is told where in the row each vector is.
+    """
     lanes = arithmetic.lanes
 
     def whole_vectors(total: Sum) -> None:
         for step in simd.loop(0, length, lanes):
             at = simd.minimum(step, length - lanes)  # the last vector overlaps its neighbour
+            if prefetch:
+                prefetch(step)
             sums = total(lambda row, at=at: source.load([row + at], lanes))  # type: ignore[misc]
             target.store([start + at], in_order(arithmetic, sums))
 
@@ -67,6 +73,9 @@ class Across(NamedTuple):
         last = simd.minimum(simd.maximum(a, b) + shape.width, shape.length) - 1
         return self._elements(simd.maximum(simd.minimum(a, b), 0), last)
 
+    def whole_row(self) -> tuple[Vector, Vector]:
+        return self._elements(0, self.table.shape.length - 1)
+
     def _elements(self, first_pixel: Operand, last_pixel: Vector) -> tuple[Vector, Vector]:
         a, b = first_pixel * self.walk.pixel_step, last_pixel * self.walk.pixel_step
         channel = (self.walk.channels - 1) * self.walk.channel_step
@@ -95,25 +104,30 @@ class Across(NamedTuple):
         # A block of columns that is moved back from the end of a row can start below `low`.
         spare = BLOCK_BYTES // arithmetic.reads.itemsize
         columns = Pointer(room[0], arithmetic.reads).moved((spare - low) * rows)
-        row_end = self._elements(0, self.table.shape.length - 1)[1]
-        _turn_into(columns, rows, source, low, high, row_end)
+        _turn_into(columns, rows, source, low, high, self.whole_row()[1])
 
         sums = Pointer(room[1], simd.raw_dtype(arithmetic.writes))
         sums = sums.moved(-first * walk.channels * rows)
-        for output in simd.loop(first, end):
-            self._weigh_columns(output, columns, sums.moved(output * walk.channels * rows))
+
+        def weigh(channels: Operand) -> None:
+            for output in simd.loop(first, end):
+                self._weigh_columns(output, channels, columns, sums.moved(output * channels * rows))
+
+        simd.branch(walk.channels.equals(1), lambda: weigh(1), lambda: weigh(walk.channels), None)
 
         offsets = Pointer(simd.stack(8 * rows), INT64)
         offsets.store(0, simd.shuffle(target.offsets.load(0, rows), arithmetic.lane_order(rows)))
         target = target._replace(offsets=offsets)
         _turn_out_of(sums, rows, target, first * walk.channels, end * walk.channels)
 
-    def _weigh_columns(self, output: Vector, columns: Pointer, sums: Pointer) -> None:
+    def _weigh_columns(
+        self, output: Vector, channels: Operand, columns: Pointer, sums: Pointer
+    ) -> None:
         walk, rows, entry = self.walk, self.arithmetic.band_rows, self.table.entry(output)
 
         def each_channel(total: Sum) -> None:
             simd.assume(walk.channels > 0)
-            for channel in simd.loop(0, walk.channels):
+            for channel in simd.loop(0, channels):
                 own = columns.moved(channel * walk.channel_step * rows)
                 sums.store_raw(channel * rows, total(lambda at, own=own: own.load(at, rows)))  # type: ignore[misc]
 

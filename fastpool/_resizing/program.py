@@ -16,7 +16,7 @@ from .ordering import choose_arithmetic, group_axes, roles, working_dtype
 from .rows import Axes, Rows, rows_of
 from .tables import AxisTaps
 from .taps import Taps
-from .tiling import Launch, Passes, can_turn, plan_filtering
+from .tiling import Launch, Passes, choose_way, plan_filtering
 
 _TABLE_BYTES = 2**22  # an axis whose table would be larger is done in parts
 _SPARSEST = 4  # a row with more elements than this for each of its cells is copied first
@@ -167,7 +167,7 @@ def _filter_group(
     before, after = (
         None if axis is None else arithmetic[axis] for axis in (axes.before, axes.after)
     )
-    design = Design(ends[0], before, arithmetic[axes.across], after, ends[1], turns=False)
+    design = Design(ends[0], before, arithmetic[axes.across], after, ends[1])
     outer = [None if axis is None else taps[axis] for axis in (axes.before, axes.after)]
     across = taps[axes.across]
     # Torch's weights take their number of bits from the whole axis.
@@ -180,8 +180,7 @@ def _filter_group(
     steps = grid.steps if rows and _reads_well(design, runs[0][1], rows) else None
     if steps is None or rows is None:
         rows = _dense_rows(grid.shape, result, order, axes, parts)
-    if can_turn(design, runs[0][1], rows):  # no later run is shorter
-        design = design._replace(turns=True)
+    design = design._replace(way=choose_way(design, runs[0][1], rows))  # no later run is shorter
     limit = extent(grid.shape, steps or dense_steps(grid.shape, order))
     limit *= parts if ends[0].pairs is None else 1
     holes = options.holes or _NO_HOLES
@@ -198,5 +197,5 @@ def _reads_well(design: Design, passes: Passes, rows: Rows) -> bool:
     return (
         not design.source.alpha_channels
         and max(abs(rows.pixel_step), rows.elements(1)) <= _SPARSEST * rows.channels
-        and (rows.channel_step == 1 or can_turn(design, passes, rows))
+        and (rows.channel_step == 1 or choose_way(design, passes, rows) != "pixels")
     )

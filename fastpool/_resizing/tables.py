@@ -45,6 +45,7 @@ class AxisTaps(Protocol):
     step: float  # cells from one window to the next
     drift: int  # the most cells by which rounding can add to any number of steps
     weighs_bytes: bool  # int16 weights are precise enough
+    has_lobes: bool  # a weight may be negative
 
     def table(self, weights: Weights) -> Callable[[], Array]:
         """Give a function that finds or fills the table."""

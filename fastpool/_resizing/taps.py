@@ -24,6 +24,7 @@ from .positions import Placing, nearest_cells, pack_placing
 from .tables import HEADER, LOW_BITS, TableShape, Weights, kept, pack_shape
 
 LONG_WINDOW = 1024  # cells, beyond which neither int16 weights nor float32 sums are precise enough
+_SURE_BITS = 14  # every weight is below 2, so it can have this many
 
 
 class Taps:
@@ -45,6 +46,7 @@ class Taps:
         elif filter.name == "gaussian":  # rounding decides whether a tap on its cut-off counts
             self.support += 2**-8 + farthest * 2**-22
         self.width = math.ceil(2 * self.support) + (filter.name == "box")
+        self.has_lobes = filter.radius > 1
         self.weighs_bytes = (
             self.width <= LONG_WINDOW and filter.name != "nearest" and abs(filter.a) <= 1
         )
@@ -138,7 +140,7 @@ def _fill(name: FilterName, job: bytes, weights: Weights, outputs: int, width: i
         launcher(kernel, whole_job, tasks, seconds, scratch_bytes)(_Arrays(table))
 
     fill(weights.most_bits)
-    if weights.same_bits:
+    if weights.same_bits and weights.most_bits > _SURE_BITS:
         fill(int(table[:, tables.BITS : tables.BITS + 4].view(INT32).min()))
     return table
 

@@ -11,8 +11,9 @@ from .._runtime.launch import launcher
 from .._runtime.layout import divide_round_up, round_up
 from .._simd import CACHE_LINE
 from .._spec.arguments import Array
-from .arithmetic import Arithmetic
-from .filtering import Design, Job, Scratch, emit
+from .arithmetic import UINT8, Arithmetic
+from .filtering import Design, Job, Scratch, Way, emit
+from .lookups import can_look_up
 from .rows import Rows
 from .tables import AxisTaps, TableShape, pack_shape
 from .transpose import BLOCK_BYTES
@@ -43,7 +44,22 @@ def _band_rows(passes: Passes, rows: Rows) -> int:
     return rows.number if after is None else rows.number // after.outputs * rows_read(after)
 
 
-def can_turn(design: Design, passes: Passes, rows: Rows) -> bool:
+def choose_way(design: Design, passes: Passes, rows: Rows) -> Way:
+    """Choose how the pass across goes."""
+    arithmetic, taps = design.across, passes.across
+    if (
+        arithmetic.reads == UINT8
+        and arithmetic.weights.same_bits
+        and design.after is not None
+        and taps.width == 2
+        and taps.step >= 0
+        and can_look_up(rows, taps.length)
+    ):
+        return "lookups"
+    return "columns" if _can_turn(design, passes, rows) else "pixels"
+
+
+def _can_turn(design: Design, passes: Passes, rows: Rows) -> bool:
     """Tell whether going by columns is possible, and quicker than going by pixels."""
     arithmetic, taps, channels = design.across, passes.across, rows.channels
     itemsize, band = arithmetic.reads.itemsize, arithmetic.band_rows
@@ -82,10 +98,10 @@ def _split_across(design: Design, taps: AxisTaps, rows: Rows, ring_rows: int) ->
     kept = ring_rows * written + (band * read * before.writes.itemsize if before else 0)
     # What neighbouring strips both read is staged or turned twice, so it must be a small share.
     overlap = min(taps.width / max(abs(taps.step), 1e-9), taps.outputs)
-    least = math.ceil(4 * overlap) if before or design.turns else 1
-    tile = max(int(_TILE_BYTES / max(kept, written)), least)
-    if not design.turns:
-        return max(taps.outputs // tile, 1), 1
+    least = math.ceil(4 * overlap) if before or design.way == "columns" else 1
+    if design.way != "columns":  # with no columns to hold, the first cache can have the ring
+        room = _STRIP_BYTES if design.way == "pixels" and not before else _TILE_BYTES
+        return max(taps.outputs // max(int(room / max(kept, written)), least), 1), 1
     strip = int(_STRIP_BYTES / (band * (read * across.reads.itemsize + written)))
     least = min(least, max(4 * taps.width, 64))  # enlarging turns little of the source anyway
     strip = max(strip, least, _least_outputs(across, rows.channels))
@@ -108,7 +124,10 @@ def _seconds(design: Design, passes: Passes, rows: Rows) -> float:
     before, across, after = passes
     read, written = rows.elements(across.length), across.outputs * rows.channels
     each = written * (across.width + 2) + (read * (before.width + 1) if before else 0)
-    each += 2 * (read + written) if design.turns else 16 * across.outputs * (across.width + 2)
+    if design.way == "pixels":
+        each += 16 * across.outputs * (across.width + 2)
+    else:
+        each += read + 2 * written
     products = _band_rows(passes, rows) * each
     products += rows.number * (written * (after.width + 1) + 200) if after else 0
     return products * 3e-11
@@ -127,7 +146,7 @@ def plan_filtering(
     tile = min(strip * tile_strips, across.outputs)
 
     sizes, staged_step, ring_step = [0, 0, 0, 0, 16 * ring_rows], 0, 0
-    if design.turns:  # each has room for a block of columns at either end
+    if design.way == "columns":  # each has room for a block of columns at either end
         read = _elements_read(across, rows, strip) * design.across.reads.itemsize
         sizes[0] = (read + 2 * BLOCK_BYTES) * band
         sizes[1] = (strip * channels * design.across.writes.itemsize + BLOCK_BYTES) * band
