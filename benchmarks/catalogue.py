@@ -81,6 +81,8 @@ _DESCRIPTIONS = {
         remap-photograph   sample {_PHOTOGRAPH} dtype=uint8 against=opencv
         rotate-image       warp_affine shape=1,1,1080,1920 against=opencv
         tilt-photograph    warp_perspective {_PHOTOGRAPH} dtype=uint8 against=opencv
+        box-head           roi_align shape=1,256,50,76 output=7 boxes=300
+        mask-head-last     roi_align shape=1,256,50,76 output=14 layout=last
         warp-volume        warp shape=1,1,128,160,160 padding_mode=border against=scipy
     """,
     # Pictures for a network, and feature maps inside one.

@@ -20,8 +20,9 @@ _DIFFERENTIABLE = [
     *("max_pool", "min_pool", "avg_pool", "sum_pool", "lp_pool", "max_unpool"),
     *("adaptive_avg_pool", "adaptive_max_pool", "global_avg_pool", "global_max_pool"),
     *("grid_sample", "affine_grid", "sample", "warp", "warp_affine", "warp_perspective", "resize"),
+    "roi_align",
 ]
-FORWARD_FUNCTIONS = [*_DIFFERENTIABLE, "mode_pool", "block_reduce"]
+FORWARD_FUNCTIONS = [*_DIFFERENTIABLE, "mode_pool", "block_reduce", "roi_max_pool"]
 GRADIENT_FUNCTIONS = [f"grad.{name}" for name in _DIFFERENTIABLE]
 FEATURE_MAP = (1, 8, 384, 384)
 _TINY = (1, 4, 8, 8)
@@ -44,6 +45,10 @@ def _operands(name: str, shape: Shape) -> list[Any]:
     """Give the leading arguments, on which every API agrees."""
     if name in SAMPLING:
         return make_inputs(Workload(name, shape)).operands
+    if name.startswith("roi"):
+        return [*make_inputs(Workload("roi_align", shape, boxes=shape[-1] // 4)).operands, (2, 2)]
+    if name == "crop_and_resize":
+        return [noise(shape), np.float32([[0, 0, 1, 1]]), np.int32([0]), (2, 2)]
     if name == "affine_grid":
         return [noise((shape[0], 2, 3)), shape]
     if "unpool" in name:
@@ -61,7 +66,7 @@ def native_call(name: str, shape: Shape) -> Callable[[], Any]:
         arguments.append(shape[2:])
     elif forward.startswith(("adaptive", "resize")):
         arguments.append([length // 3 + 1 for length in shape[2:]])
-    elif forward.endswith("pool") and not forward.startswith("global"):
+    elif forward.endswith("pool") and not forward.startswith(("global", "roi")):
         arguments.append((2, 2))
     if forward != name:
         arguments.insert(0, getattr(fastpool, forward)(*arguments))
@@ -73,7 +78,11 @@ def _front_end_call(api: str, name: str, function: Callable[..., Any]) -> Callab
     # These share the native kernels, and an empty batch saves compiling more for each rank.
     batch = 0 if rank != 2 or name.startswith("fractional") else _TINY[0]
     arguments = _operands(name, (batch, _TINY[1], *_TINY[-1:] * rank))
-    if api == "tf":
+    if name in ("resize", "interpolate"):
+        arguments.append((4, 4))
+    elif name.startswith(("roi", "crop")):
+        pass
+    elif api == "tf":
         arguments += [(2, 2), "MAX", (2, 2)] if name == "pool" else [2, 2, "VALID"]
     elif name.startswith("fractional"):
         arguments += [2, 4] if api == "torch" else [4, 2]

@@ -19,7 +19,7 @@ _CACHE_LINE, _MALLOC_ALIGNMENT = 64, 16
 
 
 class Inputs(NamedTuple):
-    """The array, where to sample it (a grid, coordinates or a matrix), and an upstream gradient."""
+    """The array, where to sample it (a grid, points, a matrix, boxes), and an upstream gradient."""
 
     x: Array
     where: Array | None = None
@@ -36,7 +36,7 @@ def make_inputs(workload: Workload) -> Inputs:
         x[np.random.default_rng(1).random(x.shape, np.float32) < _MISSING_SHARE] = np.nan
     if workload.mask != "none":
         x = np.ma.MaskedArray(x, np.abs(noise(x.shape, layout=workload.mask)) < _MISSING_SHARE)
-    where = _where(workload) if workload.operation in SAMPLING else None
+    where = _where(workload) if workload.operation in (*SAMPLING, "roi_align") else None
     if workload.passes == "forward":
         return Inputs(x, where)
     return Inputs(x, where, noise(output_shape(workload), workload.dtype, workload.layout))
@@ -70,6 +70,8 @@ def _order(ndim: int, layout: str) -> list[int]:
 
 
 def output_shape(workload: Workload) -> tuple[int, ...]:
+    if workload.operation == "roi_align":
+        return (workload.boxes, workload.shape[1], *workload.each("output"))
     if workload.operation not in SLIDING:
         return (*workload.shape[:2], *workload.each("output"))
     window = {key: workload.each(key) for key in ("size", "stride", "padding", "dilation")}
@@ -111,6 +113,12 @@ def _normalised_points(workload: Workload) -> list[Array]:
 
 def _where(workload: Workload) -> Array:
     rank, lengths = workload.rank, workload.each("output")
+    if workload.operation == "roi_align":
+        generator, sides = np.random.default_rng(0), np.array(workload.spatial[::-1])
+        sizes = generator.uniform(0.05, 0.5, (workload.boxes, rank)) * sides
+        starts = generator.random(sizes.shape) * (sides - sizes)
+        items = np.arange(workload.boxes) % workload.shape[0]
+        return np.column_stack([items, starts, starts + sizes]).astype(np.float32)
     if workload.operation == "warp_perspective":
         tilt = [*(0.1 / np.array(workload.spatial)), 1]
         return np.vstack([_where(replace(workload, operation="warp_affine")), tilt])

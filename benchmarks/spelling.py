@@ -48,6 +48,8 @@ def native(workload: Workload) -> Spelling:
         if operation.startswith("warp_"):
             arguments["output_size"] = workload.each("output")
         return operation, arguments
+    if operation == "roi_align":
+        return operation, _window(workload, output="output_size")
     if operation == "resize":
         filtering = {"mode": workload.mode, "antialias": workload.antialias}
         return operation, _window(workload, output="size") | filtering
@@ -128,6 +130,10 @@ def onnx(workload: Workload) -> Spelling:
     if workload.operation == "grid_sample":
         aligned = {"align_corners": int(workload.align_corners)}
         return "GridSample", _grid(workload, workload.mode) | aligned
+    if workload.operation == "roi_align":
+        return "RoiAlign", dict(
+            zip(("output_height", "output_width"), workload.each("output"), strict=True)
+        )
     if workload.is_global:
         return "GlobalMaxPool" if "max" in workload.operation else "GlobalAveragePool", {}
     operators = {

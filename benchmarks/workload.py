@@ -9,8 +9,9 @@ SLIDING = ("max_pool", "min_pool", "avg_pool", "lp_pool")
 ADAPTIVE = ("adaptive_max_pool", "adaptive_avg_pool")
 IN_PIXELS = ("sample", "warp", "warp_affine", "warp_perspective")
 SAMPLING = ("grid_sample", *IN_PIXELS)
+_OTHERS = ("roi_align", "resize", "block_reduce", "fractional_max_pool")
 CHOICES = {
-    "operation": (*SLIDING, *ADAPTIVE, *SAMPLING, "resize", "block_reduce", "fractional_max_pool"),
+    "operation": (*SLIDING, *ADAPTIVE, *SAMPLING, *_OTHERS),
     "api": ("native", "torch", "onnx", "tf", "paddle"),
     "dtype": ("float16", "float32", "float64", "int8", "uint8", "int16", "uint16", "int32"),
     "layout": ("first", "last", "fortran"),
@@ -60,6 +61,7 @@ class Workload:
     points: str = "smooth"
     points_layout: str = "first"
     angle: int | None = None  # of `warp_affine`, in degrees
+    boxes: int = 100
     func: str = "mean"
     against: str = ""  # a peer to compare with even when it is not the fastest
     name: str = field(default="", compare=False)

@@ -2,7 +2,15 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
+
+import pytest
+
+from benchmarks.calls import fastpool_call
+from benchmarks.catalogue import GROUPS, WORKLOADS
+from benchmarks.functions import FORWARD_FUNCTIONS, GRADIENT_FUNCTIONS, native_call
+from benchmarks.inputs import NEW_SHAPES, make_inputs, stream
 
 _TINY = ["max_pool", "shape=1,4,8,8", "size=2", "--peer=numpy", "--rounds=1"]
 
@@ -34,3 +42,22 @@ def test_a_drawn_workload_can_be_replayed():
     drawn = race("--sweep=1", "--seed=3", "--list").stdout.split()[1:]
     assert drawn
     assert race(*drawn, "--list").stdout.split()[1:] == drawn
+
+
+@pytest.mark.exhaustive
+def test_every_workload_and_function_can_be_called():
+    for workload in WORKLOADS.values():
+        small = tuple(
+            min(length, 120 if axis > 1 else 4) for axis, length in enumerate(workload.shape)
+        )
+        workload = replace(workload, shape=small, output=workload.output and 5)
+        inputs = make_inputs(workload)
+        assert fastpool_call(workload, inputs).results()[0].size, workload.name
+    for name in FORWARD_FUNCTIONS + GRADIENT_FUNCTIONS:
+        assert len(native_call(name, (1, 4, 8, 8))()), name
+
+
+def test_a_stream_has_no_shape_twice():
+    for workload in GROUPS["new-shapes"]:
+        shapes = {tuple(each.shape for each in inputs.operands) for _, inputs in stream(workload)}
+        assert len(shapes) == NEW_SHAPES, workload.name

@@ -22,7 +22,7 @@ def agrees(workload: Workload, found: list[Array], expected: list[Array], lenien
 def _is_close(workload: Workload, found: Array, expected: Array, lenient: bool) -> bool:
     if found.shape != expected.shape:
         return False
-    samples = workload.operation in (*SAMPLING, "resize")
+    samples = workload.operation in (*SAMPLING, "resize", "roi_align")
     selects = "max" in workload.operation or "min" in workload.operation
     if selects and workload.passes == "forward":
         return np.array_equal(found, expected)

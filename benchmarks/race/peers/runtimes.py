@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ... import spelling
 from ...calls import Call, as_arrays, channels_last, from_channels_last
 from ...inputs import Array, Inputs
@@ -22,6 +24,9 @@ def _build_model(workload: Workload, inputs: Inputs) -> _Model:
     spelling.require(workload.passes == "forward" and workload.layout != "fortran")
     operator, attributes = spelling.onnx(workload)
     feeds = dict(zip(("x", "grid"), inputs.operands, strict=False))
+    if operator == "RoiAlign":
+        items, *corners = inputs.where.T
+        feeds = {"x": inputs.x, "rois": np.stack(corners, 1), "items": items.astype(np.int64)}
     steps, read = [(operator, list(feeds)[1:], attributes)], as_arrays
     if workload.layout == "last":
         # ONNX has one layout. A runtime with channels-last kernels folds these transposes away.
