@@ -22,6 +22,8 @@ from ._api.sampling import grid_sample, sample, warp, warp_affine, warp_perspect
 from ._api.unpooling import max_unpool
 from ._runtime.threads import get_num_threads, set_num_threads
 
+__version__ = "0.2.0"
+
 __all__ = [
     "adaptive_avg_pool",
     "adaptive_max_pool",

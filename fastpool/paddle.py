@@ -9,7 +9,7 @@ array([[[[5, 8]]]])
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
@@ -19,10 +19,12 @@ from ._frontends.paddle import keywords as _keywords
 from ._frontends.paddle import pooling as _pooling
 from ._frontends.paddle import resizing as _resizing
 from ._frontends.paddle import sampling as _sampling
+from ._frontends.paddle import signatures as _signatures
 from ._frontends.paddle import unpooling as _unpooling
-from ._spec.arguments import Array, Padding, PerAxis
+from ._spec.arguments import Array, Integer, PerAxis
 from ._spec.arguments import errors_of as _errors_of
-from ._spec.types import OutputSize
+from ._spec.types import OutputSize, Widths
+from ._spec.types import overloaded as _overloaded
 
 __all__ = [
     "adaptive_avg_pool1d",
@@ -55,15 +57,16 @@ __all__ = [
 ]
 
 
+@_overloaded[_signatures.MaxPool1d]()
 def max_pool1d(
     x: ArrayLike,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
-    padding: Padding = 0,
+    padding: Widths | str = 0,
     return_mask: bool = False,
     ceil_mode: bool = False,
     name: str | None = None,
-) -> Any:
+) -> Array | _signatures.WithMask:
     """Take the largest value in each window of an ``(N, C, L)`` array.
 
     With `return_mask`, also give each winner's row-major offset within its own plane, as int32.
@@ -76,32 +79,34 @@ def max_pool1d(
     return _pooling.MAX[1].run(x, (kernel_size, stride, padding, return_mask, ceil_mode))
 
 
+@_overloaded[_signatures.MaxPool]()
 def max_pool2d(
     x: ArrayLike,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
-    padding: Padding = 0,
+    padding: Widths | str = 0,
     return_mask: bool = False,
     ceil_mode: bool = False,
     data_format: str = "NCHW",
     name: str | None = None,
-) -> Any:
+) -> Array | _signatures.WithMask:
     """Take the largest value in each window of a batch of images."""
     return _pooling.MAX[2].run(
         x, (kernel_size, stride, padding, return_mask, ceil_mode, data_format)
     )
 
 
+@_overloaded[_signatures.MaxPool]()
 def max_pool3d(
     x: ArrayLike,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
-    padding: Padding = 0,
+    padding: Widths | str = 0,
     return_mask: bool = False,
     ceil_mode: bool = False,
     data_format: str = "NCDHW",
     name: str | None = None,
-) -> Any:
+) -> Array | _signatures.WithMask:
     """Take the largest value in each window of a batch of volumes."""
     return _pooling.MAX[3].run(
         x, (kernel_size, stride, padding, return_mask, ceil_mode, data_format)
@@ -112,11 +117,11 @@ def avg_pool1d(
     x: ArrayLike,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
-    padding: Padding = 0,
+    padding: Widths | str = 0,
     exclusive: bool = True,
     ceil_mode: bool = False,
     name: str | None = None,
-) -> Any:
+) -> Array:
     """Average each window of an ``(N, C, L)`` array, leaving out the padding if `exclusive`.
 
     Examples
@@ -131,13 +136,13 @@ def avg_pool2d(
     x: ArrayLike,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
-    padding: Padding = 0,
+    padding: Widths | str = 0,
     ceil_mode: bool = False,
     exclusive: bool = True,
     divisor_override: float | None = None,
     data_format: str = "NCHW",
     name: str | None = None,
-) -> Any:
+) -> Array:
     """Average each window of a batch of images.
 
     As in Paddle, `divisor_override` gives ``average * prod(kernel_size) / divisor_override``.
@@ -151,13 +156,13 @@ def avg_pool3d(
     x: ArrayLike,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
-    padding: Padding = 0,
+    padding: Widths | str = 0,
     ceil_mode: bool = False,
     exclusive: bool = True,
     divisor_override: float | None = None,
     data_format: str = "NCDHW",
     name: str | None = None,
-) -> Any:
+) -> Array:
     """Average each window of a batch of volumes."""
     return _pooling.AVERAGE[3].run(
         x, (kernel_size, stride, padding, ceil_mode, exclusive, divisor_override, data_format)
@@ -170,11 +175,11 @@ def lp_pool1d(
     norm_type: float,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
-    padding: Padding = 0,
+    padding: Widths | str = 0,
     ceil_mode: bool = False,
     data_format: str = "NCL",
     name: str | None = None,
-) -> Any:
+) -> Array:
     """Take ``sum(x ** p) ** (1 / p)`` over each window of a batch of signals, keeping signs."""
     return _pooling.NORM[1].run(
         x, (norm_type, kernel_size, stride, padding, ceil_mode, data_format)
@@ -187,43 +192,46 @@ def lp_pool2d(
     norm_type: float,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
-    padding: Padding = 0,
+    padding: Widths | str = 0,
     ceil_mode: bool = False,
     data_format: str = "NCHW",
     name: str | None = None,
-) -> Any:
+) -> Array:
     """Take ``sum(x ** p) ** (1 / p)`` over each window of a batch of images, keeping signs."""
     return _pooling.NORM[2].run(
         x, (norm_type, kernel_size, stride, padding, ceil_mode, data_format)
     )
 
 
+@_overloaded[_signatures.AdaptiveMaxPool]()
 @_keywords.aliases(input="x", return_indices="return_mask")
 def adaptive_max_pool1d(
     x: ArrayLike, output_size: OutputSize, return_mask: bool = False, name: str | None = None
-) -> Any:
+) -> Array | _signatures.WithMask:
     """Reduce an ``(N, C, L)`` array to `output_size` by maxima."""
     return _pooling.ADAPTIVE_MAX[1].run(x, (output_size, return_mask))
 
 
+@_overloaded[_signatures.AdaptiveMaxPool]()
 @_keywords.aliases(input="x", return_indices="return_mask")
 def adaptive_max_pool2d(
     x: ArrayLike, output_size: OutputSize, return_mask: bool = False, name: str | None = None
-) -> Any:
+) -> Array | _signatures.WithMask:
     """Reduce a batch of images to `output_size` by maxima."""
     return _pooling.ADAPTIVE_MAX[2].run(x, (output_size, return_mask))
 
 
+@_overloaded[_signatures.AdaptiveMaxPool]()
 @_keywords.aliases(input="x", return_indices="return_mask")
 def adaptive_max_pool3d(
     x: ArrayLike, output_size: OutputSize, return_mask: bool = False, name: str | None = None
-) -> Any:
+) -> Array | _signatures.WithMask:
     """Reduce a batch of volumes to `output_size` by maxima."""
     return _pooling.ADAPTIVE_MAX[3].run(x, (output_size, return_mask))
 
 
 @_keywords.aliases(input="x")
-def adaptive_avg_pool1d(x: ArrayLike, output_size: OutputSize, name: str | None = None) -> Any:
+def adaptive_avg_pool1d(x: ArrayLike, output_size: OutputSize, name: str | None = None) -> Array:
     """Reduce an ``(N, C, L)`` array to `output_size` by averages."""
     return _pooling.ADAPTIVE_AVERAGE[1].run(x, (output_size,))
 
@@ -231,7 +239,7 @@ def adaptive_avg_pool1d(x: ArrayLike, output_size: OutputSize, name: str | None 
 @_keywords.aliases(input="x")
 def adaptive_avg_pool2d(
     x: ArrayLike, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
-) -> Any:
+) -> Array:
     """Reduce a batch of images to `output_size` by averages."""
     return _pooling.ADAPTIVE_AVERAGE[2].run(x, (output_size, data_format))
 
@@ -239,7 +247,7 @@ def adaptive_avg_pool2d(
 @_keywords.aliases(input="x")
 def adaptive_avg_pool3d(
     x: ArrayLike, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
-) -> Any:
+) -> Array:
     """Reduce a batch of volumes to `output_size` by averages."""
     return _pooling.ADAPTIVE_AVERAGE[3].run(x, (output_size, data_format))
 
@@ -251,7 +259,7 @@ def max_unpool1d(
     stride: PerAxis | None = None,
     padding: PerAxis = 0,
     data_format: str = "NCL",
-    output_size: Sequence[int] | None = None,
+    output_size: Sequence[Integer] | None = None,
     name: str | None = None,
 ) -> Array:
     """Put the values of `max_pool1d` back at their `indices`, among zeros."""
@@ -267,7 +275,7 @@ def max_unpool2d(
     stride: PerAxis | None = None,
     padding: PerAxis = 0,
     data_format: str = "NCHW",
-    output_size: Sequence[int] | None = None,
+    output_size: Sequence[Integer] | None = None,
     name: str | None = None,
 ) -> Array:
     """Put the values of `max_pool2d` back at their `indices`, among zeros."""
@@ -283,7 +291,7 @@ def max_unpool3d(
     stride: PerAxis | None = None,
     padding: PerAxis = 0,
     data_format: str = "NCDHW",
-    output_size: Sequence[int] | None = None,
+    output_size: Sequence[Integer] | None = None,
     name: str | None = None,
 ) -> Array:
     """Put the values of `max_pool3d` back at their `indices`, among zeros."""
@@ -292,6 +300,7 @@ def max_unpool3d(
     )
 
 
+@_overloaded[_signatures.FractionalMaxPool]()
 def fractional_max_pool2d(
     x: ArrayLike,
     output_size: OutputSize,
@@ -299,7 +308,7 @@ def fractional_max_pool2d(
     random_u: float | None = None,
     return_mask: bool = False,
     name: str | None = None,
-) -> Any:
+) -> Array | _signatures.WithMask:
     """Take maxima over unevenly spaced windows of a batch of images.
 
     Without `kernel_size` the windows lie end to end. Their places follow from `random_u`, which by
@@ -315,6 +324,7 @@ def fractional_max_pool2d(
     )
 
 
+@_overloaded[_signatures.FractionalMaxPool]()
 def fractional_max_pool3d(
     x: ArrayLike,
     output_size: OutputSize,
@@ -322,7 +332,7 @@ def fractional_max_pool3d(
     random_u: float | None = None,
     return_mask: bool = False,
     name: str | None = None,
-) -> Any:
+) -> Array | _signatures.WithMask:
     """Take maxima over unevenly spaced windows of a batch of volumes."""
     return _pooling.FRACTIONAL[3].run(
         x, (output_size, kernel_size, _pooling.drawn(random_u), return_mask)
@@ -332,8 +342,8 @@ def fractional_max_pool3d(
 def grid_sample(
     x: ArrayLike,
     grid: ArrayLike,
-    mode: str = "bilinear",
-    padding_mode: str = "zeros",
+    mode: Literal["bilinear", "linear", "nearest"] = "bilinear",
+    padding_mode: Literal["zeros", "border", "reflection"] = "zeros",
     align_corners: bool = True,
     name: str | None = None,
 ) -> Array:
@@ -345,7 +355,10 @@ def grid_sample(
 
 
 def affine_grid(
-    theta: ArrayLike, out_shape: Sequence[int], align_corners: bool = True, name: str | None = None
+    theta: ArrayLike,
+    out_shape: Sequence[Integer],
+    align_corners: bool = True,
+    name: str | None = None,
 ) -> Array:
     """Make the grid with which `grid_sample` applies `theta` and gives a result of `out_shape`."""
     with _errors_of("affine_grid"):
@@ -354,7 +367,7 @@ def affine_grid(
 
 @_keywords.aliases(input="x", start_dim="start_axis", end_dim="stop_axis")
 def flatten(
-    x: ArrayLike, start_axis: int = 0, stop_axis: int = -1, name: str | None = None
+    x: ArrayLike, start_axis: Integer = 0, stop_axis: Integer = -1, name: str | None = None
 ) -> Array:
     """Merge the axes from `start_axis` to `stop_axis`, both included. Give a view if one exists."""
     with _errors_of("flatten"):
@@ -367,15 +380,15 @@ def pool2d(
     strides: PerAxis = 1,
     paddings: PerAxis = 0,
     *,
-    pooling_type: str = "avg",
+    pooling_type: Literal["avg", "max"] = "avg",
     global_pooling: bool = False,
     adaptive: bool = False,
     exclusive: bool = True,
     ceil_mode: bool = False,
-    padding_algorithm: str = "EXPLICIT",
+    padding_algorithm: Literal["EXPLICIT", "SAME", "VALID"] = "EXPLICIT",
     data_format: str = "NCHW",
     **hints: Any,
-) -> Any:
+) -> Array:
     """Run the graph operator ``pool2d``.
 
     Parameters
@@ -413,15 +426,15 @@ def pool2d_max(
     strides: PerAxis = 1,
     paddings: PerAxis = 0,
     *,
-    pooling_type: str = "max",
+    pooling_type: Literal["max"] = "max",
     global_pooling: bool = False,
     adaptive: bool = False,
     exclusive: bool = True,
     ceil_mode: bool = False,
-    padding_algorithm: str = "EXPLICIT",
+    padding_algorithm: Literal["EXPLICIT", "SAME", "VALID"] = "EXPLICIT",
     data_format: str = "NCHW",
     **hints: Any,
-) -> Any:
+) -> Array:
     """Run a `pool2d` that takes maxima, under the name that Paddle.js gives it."""
     window = ksize, strides, paddings
     switches = global_pooling, adaptive, exclusive, ceil_mode
@@ -431,7 +444,11 @@ def pool2d_max(
 
 
 def flatten_contiguous_range(
-    x: ArrayLike, start_axis: int = 1, stop_axis: int = 1, axis: int | None = None, **hints: Any
+    x: ArrayLike,
+    start_axis: Integer = 1,
+    stop_axis: Integer = 1,
+    axis: int | None = None,
+    **hints: Any,
 ) -> Array:
     """Run the graph operator behind `flatten`, which always copies. It ignores `axis` and `hints`.
 
@@ -455,14 +472,14 @@ def interpolate(
     x: ArrayLike,
     size: PerAxis | None = None,
     scale_factor: float | Sequence[float] | None = None,
-    mode: str = "nearest",
+    mode: Literal["nearest", "linear", "bilinear", "bicubic", "trilinear", "area"] = "nearest",
     align_corners: bool = False,
     align_mode: int = 0,
     data_format: str | None = None,
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
     name: str | None = None,
-) -> Any:
+) -> Array:
     """Resize the spatial axes to `size`, or by `scale_factor`."""
     if align_mode is None or type(align_mode) is bool:  # the arguments are in torch's order
         recompute_scale_factor, align_mode = align_mode, 0

@@ -9,15 +9,16 @@ layouts work everywhere, averages leave the padding out, and `name` is ignored.
 (1, 3, 3, 3)
 """
 
-from typing import Any
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from ._frontends.tf import pooling as _pooling
 from ._frontends.tf import regions as _regions
 from ._frontends.tf import resizing as _resizing
-from ._spec.arguments import Array, Padding, PerAxis
+from ._spec.arguments import Array, PerAxis
 from ._spec.arguments import errors_of as _errors_of
+from ._spec.types import Widths
 
 __all__ = [
     "avg_pool",
@@ -34,15 +35,17 @@ __all__ = [
     "resize",
 ]
 
+_PaddingName = Literal["SAME", "VALID"]
+
 
 def max_pool(
     input: ArrayLike,
     ksize: PerAxis,
     strides: PerAxis | None,
-    padding: Padding,
+    padding: _PaddingName | Widths,
     data_format: str | None = None,
     name: str | None = None,
-) -> Any:
+) -> Array:
     """Take the largest value in each window of an array with 1, 2 or 3 spatial axes.
 
     `ksize` and `strides` are an integer, one for each spatial axis, or one for every axis. In 1D
@@ -60,10 +63,10 @@ def max_pool1d(
     input: ArrayLike,
     ksize: PerAxis,
     strides: PerAxis | None,
-    padding: Padding,
+    padding: _PaddingName | Widths,
     data_format: str | None = "NWC",
     name: str | None = None,
-) -> Any:
+) -> Array:
     """As `max_pool`, for an array with 1 spatial axis."""
     return _pooling.MAX[1].run(input, (ksize, strides, padding, data_format))
 
@@ -72,10 +75,10 @@ def max_pool2d(
     input: ArrayLike,
     ksize: PerAxis,
     strides: PerAxis | None,
-    padding: Padding,
+    padding: _PaddingName | Widths,
     data_format: str | None = "NHWC",
     name: str | None = None,
-) -> Any:
+) -> Array:
     """As `max_pool`, for an array with 2 spatial axes."""
     return _pooling.MAX[2].run(input, (ksize, strides, padding, data_format))
 
@@ -84,10 +87,10 @@ def max_pool3d(
     input: ArrayLike,
     ksize: PerAxis,
     strides: PerAxis | None,
-    padding: str,
+    padding: _PaddingName,
     data_format: str | None = "NDHWC",
     name: str | None = None,
-) -> Any:
+) -> Array:
     """As `max_pool`, for an array with 3 spatial axes."""
     return _pooling.MAX[3].run(input, (ksize, strides, padding, data_format))
 
@@ -96,10 +99,10 @@ def avg_pool(
     input: ArrayLike,
     ksize: PerAxis,
     strides: PerAxis | None,
-    padding: str,
+    padding: _PaddingName,
     data_format: str | None = None,
     name: str | None = None,
-) -> Any:
+) -> Array:
     """Average each window of an array with 1, 2 or 3 spatial axes.
 
     Examples
@@ -114,10 +117,10 @@ def avg_pool1d(
     input: ArrayLike,
     ksize: PerAxis,
     strides: PerAxis | None,
-    padding: str,
+    padding: _PaddingName,
     data_format: str | None = "NWC",
     name: str | None = None,
-) -> Any:
+) -> Array:
     """As `avg_pool`, for an array with 1 spatial axis."""
     return _pooling.AVERAGE[1].run(input, (ksize, strides, padding, data_format))
 
@@ -126,10 +129,10 @@ def avg_pool2d(
     input: ArrayLike,
     ksize: PerAxis,
     strides: PerAxis | None,
-    padding: str,
+    padding: _PaddingName,
     data_format: str | None = "NHWC",
     name: str | None = None,
-) -> Any:
+) -> Array:
     """As `avg_pool`, for an array with 2 spatial axes."""
     return _pooling.AVERAGE[2].run(input, (ksize, strides, padding, data_format))
 
@@ -138,10 +141,10 @@ def avg_pool3d(
     input: ArrayLike,
     ksize: PerAxis,
     strides: PerAxis | None,
-    padding: str,
+    padding: _PaddingName,
     data_format: str | None = "NDHWC",
     name: str | None = None,
-) -> Any:
+) -> Array:
     """As `avg_pool`, for an array with 3 spatial axes."""
     return _pooling.AVERAGE[3].run(input, (ksize, strides, padding, data_format))
 
@@ -150,7 +153,7 @@ def max_pool_with_argmax(
     input: ArrayLike,
     ksize: PerAxis,
     strides: PerAxis | None,
-    padding: str,
+    padding: _PaddingName,
     data_format: str = "NHWC",
     output_dtype: Any = "int64",
     include_batch_in_index: bool = False,
@@ -171,13 +174,13 @@ def max_pool_with_argmax(
 def pool(
     input: ArrayLike,
     window_shape: PerAxis,
-    pooling_type: str,
+    pooling_type: Literal["MAX", "AVG"],
     strides: PerAxis | None = None,
-    padding: Padding = "VALID",
+    padding: _PaddingName | Widths = "VALID",
     data_format: str | None = None,
     dilations: PerAxis | None = None,
     name: str | None = None,
-) -> Any:
+) -> Array:
     """Take the "MAX" or "AVG" of each window, whose cells may be `dilations` apart.
 
     Examples
@@ -193,11 +196,20 @@ def pool(
 def resize(
     images: ArrayLike,
     size: PerAxis,
-    method: str = "bilinear",
+    method: Literal[
+        "nearest",
+        "bilinear",
+        "bicubic",
+        "lanczos3",
+        "lanczos5",
+        "gaussian",
+        "mitchellcubic",
+        "area",
+    ] = "bilinear",
     preserve_aspect_ratio: bool = False,
     antialias: bool = False,
     name: str | None = None,
-) -> Any:
+) -> Array:
     """Do as ``tf.image.resize`` does. The result is float32, unless the method is "nearest"."""
     return _resizing.RESIZE.run(images, (size, method, preserve_aspect_ratio, antialias))
 
@@ -207,7 +219,7 @@ def crop_and_resize(
     boxes: ArrayLike,
     box_indices: ArrayLike,
     crop_size: PerAxis,
-    method: str = "bilinear",
+    method: Literal["nearest", "bilinear"] = "bilinear",
     extrapolation_value: float = 0.0,
     name: str | None = None,
 ) -> Array:

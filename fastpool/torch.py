@@ -8,7 +8,7 @@ array([[[5, 8]]])
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal
 
 from numpy.typing import ArrayLike
 
@@ -19,10 +19,12 @@ from ._frontends.torch import pooling as _pooling
 from ._frontends.torch import regions as _regions
 from ._frontends.torch import resizing as _resizing
 from ._frontends.torch import sampling as _sampling
+from ._frontends.torch import signatures as _signatures
 from ._frontends.torch import unpooling as _unpooling
-from ._spec.arguments import Array, PerAxis
+from ._spec.arguments import Array, Integer, PerAxis
 from ._spec.arguments import errors_of as _errors_of
-from ._spec.types import OutputSize
+from ._spec.types import Indexed, OutputSize
+from ._spec.types import overloaded as _overloaded
 
 __all__ = [
     "adaptive_avg_pool1d",
@@ -62,6 +64,7 @@ __all__ = [
 ]
 
 
+@_overloaded[_signatures.MaxPool]()
 def max_pool1d(
     input: ArrayLike,
     kernel_size: PerAxis,
@@ -70,7 +73,7 @@ def max_pool1d(
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> Any:
+) -> Array | Indexed:
     """Take the largest value in each window of a ``([N,] C, L)`` array.
 
     With `return_indices`, also give each winner's row-major offset within its own plane.
@@ -93,11 +96,12 @@ def max_pool1d_with_indices(
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> tuple[Array, Array]:
+) -> Indexed:
     """As `max_pool1d`, but always give (values, indices)."""
     return _pooling.MAX[1].run(input, (kernel_size, stride, padding, dilation, ceil_mode, True))
 
 
+@_overloaded[_signatures.MaxPool]()
 def max_pool2d(
     input: ArrayLike,
     kernel_size: PerAxis,
@@ -106,7 +110,7 @@ def max_pool2d(
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> Any:
+) -> Array | Indexed:
     """Take the largest value in each window of a ``([N,] C, H, W)`` array."""
     return _pooling.MAX[2].run(
         input, (kernel_size, stride, padding, dilation, ceil_mode, return_indices)
@@ -121,11 +125,12 @@ def max_pool2d_with_indices(
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> tuple[Array, Array]:
+) -> Indexed:
     """As `max_pool2d`, but always give (values, indices)."""
     return _pooling.MAX[2].run(input, (kernel_size, stride, padding, dilation, ceil_mode, True))
 
 
+@_overloaded[_signatures.MaxPool]()
 def max_pool3d(
     input: ArrayLike,
     kernel_size: PerAxis,
@@ -134,7 +139,7 @@ def max_pool3d(
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> Any:
+) -> Array | Indexed:
     """Take the largest value in each window of a ``([N,] C, D, H, W)`` array."""
     return _pooling.MAX[3].run(
         input, (kernel_size, stride, padding, dilation, ceil_mode, return_indices)
@@ -149,7 +154,7 @@ def max_pool3d_with_indices(
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> tuple[Array, Array]:
+) -> Indexed:
     """As `max_pool3d`, but always give (values, indices)."""
     return _pooling.MAX[3].run(input, (kernel_size, stride, padding, dilation, ceil_mode, True))
 
@@ -161,7 +166,7 @@ def avg_pool1d(
     padding: PerAxis = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
-) -> Any:
+) -> Array:
     """Average each window of a ``([N,] C, L)`` array.
 
     Padding counts as zeros by default. An int64 average rounds toward zero.
@@ -183,8 +188,8 @@ def avg_pool2d(
     padding: PerAxis = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
-    divisor_override: int | None = None,
-) -> Any:
+    divisor_override: Integer | None = None,
+) -> Array:
     """Average each window of a ``([N,] C, H, W)`` array."""
     return _pooling.AVERAGE[2].run(
         input, (kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
@@ -198,8 +203,8 @@ def avg_pool3d(
     padding: PerAxis = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
-    divisor_override: int | None = None,
-) -> Any:
+    divisor_override: Integer | None = None,
+) -> Array:
     """Average each window of a ``([N,] C, D, H, W)`` array."""
     return _pooling.AVERAGE[3].run(
         input, (kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
@@ -212,7 +217,7 @@ def lp_pool1d(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     ceil_mode: bool = False,
-) -> Any:
+) -> Array:
     """Take ``sum(x ** p) ** (1 / p)`` over each window of a ``([N,] C, L)`` array.
 
     As in torch, signs are kept, and the sum of a window that `ceil_mode` cuts short is scaled up
@@ -232,7 +237,7 @@ def lp_pool2d(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     ceil_mode: bool = False,
-) -> Any:
+) -> Array:
     """Take ``sum(x ** p) ** (1 / p)`` over each window of a ``([N,] C, H, W)`` array."""
     return _pooling.NORM[2].run(input, (norm_type, kernel_size, stride, ceil_mode))
 
@@ -243,64 +248,67 @@ def lp_pool3d(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     ceil_mode: bool = False,
-) -> Any:
+) -> Array:
     """Take ``sum(x ** p) ** (1 / p)`` over each window of a ``([N,] C, D, H, W)`` array."""
     return _pooling.NORM[3].run(input, (norm_type, kernel_size, stride, ceil_mode))
 
 
+@_overloaded[_signatures.AdaptiveMaxPool]()
 def adaptive_max_pool1d(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
-) -> Any:
+) -> Array | Indexed:
     """Reduce a ``([N,] C, L)`` array to `output_size` by maxima."""
     return _pooling.ADAPTIVE_MAX[1].run(input, (output_size, return_indices))
 
 
 def adaptive_max_pool1d_with_indices(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
-) -> tuple[Array, Array]:
+) -> Indexed:
     """As `adaptive_max_pool1d`, but always give (values, indices)."""
     return _pooling.ADAPTIVE_MAX[1].run(input, (output_size, True))
 
 
+@_overloaded[_signatures.AdaptiveMaxPool]()
 def adaptive_max_pool2d(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
-) -> Any:
+) -> Array | Indexed:
     """Reduce a ``([N,] C, H, W)`` array to `output_size` by maxima."""
     return _pooling.ADAPTIVE_MAX[2].run(input, (output_size, return_indices))
 
 
 def adaptive_max_pool2d_with_indices(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
-) -> tuple[Array, Array]:
+) -> Indexed:
     """As `adaptive_max_pool2d`, but always give (values, indices)."""
     return _pooling.ADAPTIVE_MAX[2].run(input, (output_size, True))
 
 
+@_overloaded[_signatures.AdaptiveMaxPool]()
 def adaptive_max_pool3d(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
-) -> Any:
+) -> Array | Indexed:
     """Reduce a ``([N,] C, D, H, W)`` array to `output_size` by maxima."""
     return _pooling.ADAPTIVE_MAX[3].run(input, (output_size, return_indices))
 
 
 def adaptive_max_pool3d_with_indices(
     input: ArrayLike, output_size: OutputSize, return_indices: bool = False
-) -> tuple[Array, Array]:
+) -> Indexed:
     """As `adaptive_max_pool3d`, but always give (values, indices)."""
     return _pooling.ADAPTIVE_MAX[3].run(input, (output_size, True))
 
 
-def adaptive_avg_pool1d(input: ArrayLike, output_size: OutputSize) -> Any:
+def adaptive_avg_pool1d(input: ArrayLike, output_size: OutputSize) -> Array:
     """Reduce a ``([N,] C, L)`` array to `output_size` by averages."""
     return _pooling.ADAPTIVE_AVERAGE[1].run(input, (output_size,))
 
 
-def adaptive_avg_pool2d(input: ArrayLike, output_size: OutputSize) -> Any:
+def adaptive_avg_pool2d(input: ArrayLike, output_size: OutputSize) -> Array:
     """Reduce a ``([N,] C, H, W)`` array to `output_size` by averages."""
     return _pooling.ADAPTIVE_AVERAGE[2].run(input, (output_size,))
 
 
-def adaptive_avg_pool3d(input: ArrayLike, output_size: OutputSize) -> Any:
+def adaptive_avg_pool3d(input: ArrayLike, output_size: OutputSize) -> Array:
     """Reduce a ``([N,] C, D, H, W)`` array to `output_size` by averages."""
     return _pooling.ADAPTIVE_AVERAGE[3].run(input, (output_size,))
 
@@ -311,7 +319,7 @@ def max_unpool1d(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: PerAxis = 0,
-    output_size: Sequence[int] | None = None,
+    output_size: Sequence[Integer] | None = None,
 ) -> Array:
     """Put the values of `max_pool1d` back at their `indices`, among zeros.
 
@@ -329,7 +337,7 @@ def max_unpool2d(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: PerAxis = 0,
-    output_size: Sequence[int] | None = None,
+    output_size: Sequence[Integer] | None = None,
 ) -> Array:
     """Put the values of `max_pool2d` back at their `indices`, among zeros."""
     return _unpooling.max_unpool(2, input, indices, (kernel_size, stride, padding), output_size)
@@ -341,12 +349,13 @@ def max_unpool3d(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: PerAxis = 0,
-    output_size: Sequence[int] | None = None,
+    output_size: Sequence[Integer] | None = None,
 ) -> Array:
     """Put the values of `max_pool3d` back at their `indices`, among zeros."""
     return _unpooling.max_unpool(3, input, indices, (kernel_size, stride, padding), output_size)
 
 
+@_overloaded[_signatures.FractionalMaxPool]()
 def fractional_max_pool2d(
     input: ArrayLike,
     kernel_size: PerAxis,
@@ -354,7 +363,7 @@ def fractional_max_pool2d(
     output_ratio: float | Sequence[float] | None = None,
     return_indices: bool = False,
     _random_samples: ArrayLike | None = None,
-) -> Any:
+) -> Array | Indexed:
     """Take maxima over randomly spaced windows of a ``([N,] C, H, W)`` array.
 
     Each plane's windows follow from its `_random_samples`, which are of shape ``(N, C, 2)`` and by
@@ -377,12 +386,13 @@ def fractional_max_pool2d_with_indices(
     output_ratio: float | Sequence[float] | None = None,
     return_indices: bool = False,
     _random_samples: ArrayLike | None = None,
-) -> tuple[Array, Array]:
+) -> Indexed:
     """As `fractional_max_pool2d`, but always give (values, indices)."""
     window = kernel_size, output_size, output_ratio
     return _fractional.max_pool(2, input, window, True, _random_samples)
 
 
+@_overloaded[_signatures.FractionalMaxPool]()
 def fractional_max_pool3d(
     input: ArrayLike,
     kernel_size: PerAxis,
@@ -390,7 +400,7 @@ def fractional_max_pool3d(
     output_ratio: float | Sequence[float] | None = None,
     return_indices: bool = False,
     _random_samples: ArrayLike | None = None,
-) -> Any:
+) -> Array | Indexed:
     """Take maxima over randomly spaced windows of a ``([N,] C, D, H, W)`` array."""
     window = kernel_size, output_size, output_ratio
     return _fractional.max_pool(3, input, window, return_indices, _random_samples)
@@ -403,7 +413,7 @@ def fractional_max_pool3d_with_indices(
     output_ratio: float | Sequence[float] | None = None,
     return_indices: bool = False,
     _random_samples: ArrayLike | None = None,
-) -> tuple[Array, Array]:
+) -> Indexed:
     """As `fractional_max_pool3d`, but always give (values, indices)."""
     window = kernel_size, output_size, output_ratio
     return _fractional.max_pool(3, input, window, True, _random_samples)
@@ -412,8 +422,8 @@ def fractional_max_pool3d_with_indices(
 def grid_sample(
     input: ArrayLike,
     grid: ArrayLike,
-    mode: str = "bilinear",
-    padding_mode: str = "zeros",
+    mode: Literal["bilinear", "linear", "nearest", "bicubic", "cubic"] = "bilinear",
+    padding_mode: Literal["zeros", "border", "reflection"] = "zeros",
     align_corners: bool | None = None,
 ) -> Array:
     """Sample an ``(N, C, [D,] H, W)`` array at the normalised ``(x, y[, z])`` points of `grid`.
@@ -428,14 +438,16 @@ def grid_sample(
     )
 
 
-def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool | None = None) -> Array:
+def affine_grid(
+    theta: ArrayLike, size: Sequence[Integer], align_corners: bool | None = None
+) -> Array:
     """Make the grid with which `grid_sample` applies `theta` and gives a result of shape `size`."""
     with _errors_of("affine_grid"):
         aligned = False if align_corners is None else align_corners
         return _grids.image_grid(theta, size, aligned, "size", least=1)
 
 
-def flatten(input: ArrayLike, start_dim: int = 0, end_dim: int = -1) -> Array:
+def flatten(input: ArrayLike, start_dim: Integer = 0, end_dim: Integer = -1) -> Array:
     """Merge the axes from `start_dim` to `end_dim`, both included. Give a view if one exists.
 
     Examples
@@ -452,11 +464,13 @@ def interpolate(
     input: ArrayLike,
     size: PerAxis | None = None,
     scale_factor: float | Sequence[float] | None = None,
-    mode: str = "nearest",
+    mode: Literal[
+        "nearest", "nearest-exact", "linear", "bilinear", "bicubic", "trilinear", "lanczos", "area"
+    ] = "nearest",
     align_corners: bool | None = None,
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
-) -> Any:
+) -> Array:
     """Resize the axes of ``(N, C, *spatial)`` to `size`, or by `scale_factor`."""
     attributes = size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
     return _resizing.interpolate(input, attributes)

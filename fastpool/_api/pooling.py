@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._containers.pooler import Pooler
 from .._spec.arguments import (
     Array,
-    Padding,
-    PerAxis,
+    Integer,
     Shape,
     as_axes,
     as_dtype,
@@ -25,11 +24,22 @@ from .._spec.arguments import (
 from .._spec.operations import OperationName
 from .._spec.pooling import Pooling, adaptive_rules, sliding_rules
 from .._spec.shapes import Unknown, pooled_shape
+from .._spec.types import (
+    Axes,
+    Container,
+    Geometry,
+    Indexed,
+    OutputSizes,
+    Padding,
+    Sizes,
+    Window,
+)
 from .._spec.windows import Counting, Rule, Sliding
 
 _WINDOW_DOC = """x : array_like
         Values to pool, in any memory order. A masked array gives a masked result that ignores
-        masked cells, and a dask array gives a lazy one.
+        masked cells, a dask array a lazy one, and an xarray object another, whose dimensions
+        `axis` or a dict as `size` may name.
     size : int or tuple of int
         Window length along each pooled axis. An integer applies to each of `axis`, or without
         that to every axis of a 1-D or 2-D array.
@@ -171,16 +181,40 @@ GLOBAL_AVERAGE = _global("global_avg_pool", "mean")
 GLOBAL_MAX = _global("global_max_pool", "max")
 
 
+@overload
+def max_pool(
+    x: Container, size: Sizes, *, return_indices: Literal[False] = ..., **window: Unpack[Window]
+) -> Container: ...
+@overload
+def max_pool(
+    x: Container, size: Sizes, *, return_indices: Literal[True], **window: Unpack[Window]
+) -> tuple[Container, Any]: ...
+@overload
+def max_pool(
+    x: Container, size: Sizes, *, return_indices: bool, **window: Unpack[Window]
+) -> Container | tuple[Container, Any]: ...
+@overload
+def max_pool(
+    x: ArrayLike, size: Sizes, *, return_indices: Literal[False] = ..., **window: Unpack[Window]
+) -> Array: ...
+@overload
+def max_pool(
+    x: ArrayLike, size: Sizes, *, return_indices: Literal[True], **window: Unpack[Window]
+) -> Indexed: ...
+@overload
+def max_pool(
+    x: ArrayLike, size: Sizes, *, return_indices: bool, **window: Unpack[Window]
+) -> Array | Indexed: ...
 @_documents_windows
 def max_pool(
     x: ArrayLike,
-    size: PerAxis,
+    size: Sizes,
     *,
-    stride: PerAxis | None = None,
+    stride: Sizes | None = None,
     padding: Padding = 0,
-    dilation: PerAxis = 1,
+    dilation: Sizes = 1,
     ceil_mode: bool = False,
-    axis: PerAxis | None = None,
+    axis: Axes | None = None,
     skipna: bool = False,
     out: Array | None = None,
     return_indices: bool = False,
@@ -211,16 +245,40 @@ def max_pool(
     return MAX.run(x, (window, skipna, return_indices), out)
 
 
+@overload
+def min_pool(
+    x: Container, size: Sizes, *, return_indices: Literal[False] = ..., **window: Unpack[Window]
+) -> Container: ...
+@overload
+def min_pool(
+    x: Container, size: Sizes, *, return_indices: Literal[True], **window: Unpack[Window]
+) -> tuple[Container, Any]: ...
+@overload
+def min_pool(
+    x: Container, size: Sizes, *, return_indices: bool, **window: Unpack[Window]
+) -> Container | tuple[Container, Any]: ...
+@overload
+def min_pool(
+    x: ArrayLike, size: Sizes, *, return_indices: Literal[False] = ..., **window: Unpack[Window]
+) -> Array: ...
+@overload
+def min_pool(
+    x: ArrayLike, size: Sizes, *, return_indices: Literal[True], **window: Unpack[Window]
+) -> Indexed: ...
+@overload
+def min_pool(
+    x: ArrayLike, size: Sizes, *, return_indices: bool, **window: Unpack[Window]
+) -> Array | Indexed: ...
 @_documents_windows
 def min_pool(
     x: ArrayLike,
-    size: PerAxis,
+    size: Sizes,
     *,
-    stride: PerAxis | None = None,
+    stride: Sizes | None = None,
     padding: Padding = 0,
-    dilation: PerAxis = 1,
+    dilation: Sizes = 1,
     ceil_mode: bool = False,
-    axis: PerAxis | None = None,
+    axis: Axes | None = None,
     skipna: bool = False,
     out: Array | None = None,
     return_indices: bool = False,
@@ -249,20 +307,40 @@ def min_pool(
     return MIN.run(x, (window, skipna, return_indices), out)
 
 
+@overload
+def avg_pool(
+    x: Container,
+    size: Sizes,
+    *,
+    count_padding: bool = ...,
+    min_count: Integer = ...,
+    dtype: DTypeLike | None = ...,
+    **window: Unpack[Window],
+) -> Container: ...
+@overload
+def avg_pool(
+    x: ArrayLike,
+    size: Sizes,
+    *,
+    count_padding: bool = ...,
+    min_count: Integer = ...,
+    dtype: DTypeLike | None = ...,
+    **window: Unpack[Window],
+) -> Array: ...
 @_documents_windows
 def avg_pool(
     x: ArrayLike,
-    size: PerAxis,
+    size: Sizes,
     *,
-    stride: PerAxis | None = None,
+    stride: Sizes | None = None,
     padding: Padding = 0,
-    dilation: PerAxis = 1,
+    dilation: Sizes = 1,
     ceil_mode: bool = False,
-    axis: PerAxis | None = None,
+    axis: Axes | None = None,
     skipna: bool = False,
     out: Array | None = None,
     count_padding: bool = False,
-    min_count: int = 1,
+    min_count: Integer = 1,
     dtype: DTypeLike | None = None,
 ) -> Any:
     """Average each sliding window.
@@ -294,16 +372,24 @@ def avg_pool(
     return AVERAGE.run(x, (window, skipna, count_padding, min_count, dtype), out)
 
 
+@overload
+def sum_pool(
+    x: Container, size: Sizes, *, dtype: DTypeLike | None = ..., **window: Unpack[Window]
+) -> Container: ...
+@overload
+def sum_pool(
+    x: ArrayLike, size: Sizes, *, dtype: DTypeLike | None = ..., **window: Unpack[Window]
+) -> Array: ...
 @_documents_windows
 def sum_pool(
     x: ArrayLike,
-    size: PerAxis,
+    size: Sizes,
     *,
-    stride: PerAxis | None = None,
+    stride: Sizes | None = None,
     padding: Padding = 0,
-    dilation: PerAxis = 1,
+    dilation: Sizes = 1,
     ceil_mode: bool = False,
-    axis: PerAxis | None = None,
+    axis: Axes | None = None,
     skipna: bool = False,
     out: Array | None = None,
     dtype: DTypeLike | None = None,
@@ -331,17 +417,23 @@ def sum_pool(
     return SUM.run(x, (window, skipna, dtype), out)
 
 
+@overload
+def lp_pool(
+    x: Container, size: Sizes, *, p: float = ..., **window: Unpack[Window]
+) -> Container: ...
+@overload
+def lp_pool(x: ArrayLike, size: Sizes, *, p: float = ..., **window: Unpack[Window]) -> Array: ...
 @_documents_windows
 def lp_pool(
     x: ArrayLike,
-    size: PerAxis,
+    size: Sizes,
     *,
     p: float = 2,
-    stride: PerAxis | None = None,
+    stride: Sizes | None = None,
     padding: Padding = 0,
-    dilation: PerAxis = 1,
+    dilation: Sizes = 1,
     ceil_mode: bool = False,
-    axis: PerAxis | None = None,
+    axis: Axes | None = None,
     skipna: bool = False,
     out: Array | None = None,
 ) -> Any:
@@ -367,16 +459,20 @@ def lp_pool(
     return NORM.run(x, (window, skipna, p), out)
 
 
+@overload
+def mode_pool(x: Container, size: Sizes, **window: Unpack[Window]) -> Container: ...
+@overload
+def mode_pool(x: ArrayLike, size: Sizes, **window: Unpack[Window]) -> Array: ...
 @_documents_windows
 def mode_pool(
     x: ArrayLike,
-    size: PerAxis,
+    size: Sizes,
     *,
-    stride: PerAxis | None = None,
+    stride: Sizes | None = None,
     padding: Padding = 0,
-    dilation: PerAxis = 1,
+    dilation: Sizes = 1,
     ceil_mode: bool = False,
-    axis: PerAxis | None = None,
+    axis: Axes | None = None,
     skipna: bool = False,
     out: Array | None = None,
 ) -> Any:
@@ -400,9 +496,15 @@ def mode_pool(
     return MODE.run(x, (window, skipna, False), out)
 
 
+@overload
 def adaptive_avg_pool(
-    x: ArrayLike, output_size: int | Sequence[int | None], *, axis: PerAxis | None = None
-) -> Any:
+    x: Container, output_size: OutputSizes, *, axis: Axes | None = ...
+) -> Container: ...
+@overload
+def adaptive_avg_pool(
+    x: ArrayLike, output_size: OutputSizes, *, axis: Axes | None = ...
+) -> Array: ...
+def adaptive_avg_pool(x: ArrayLike, output_size: OutputSizes, *, axis: Axes | None = None) -> Any:
     """Average over as many windows as `output_size` asks for.
 
     Along an axis of length ``n`` with ``o`` outputs, window ``i`` runs from ``floor(i * n / o)``
@@ -425,11 +527,51 @@ def adaptive_avg_pool(
     return ADAPTIVE_AVERAGE.run(x, (output_size, axis, False))
 
 
+@overload
+def adaptive_max_pool(
+    x: Container,
+    output_size: OutputSizes,
+    *,
+    axis: Axes | None = ...,
+    return_indices: Literal[False] = ...,
+) -> Container: ...
+@overload
+def adaptive_max_pool(
+    x: Container,
+    output_size: OutputSizes,
+    *,
+    axis: Axes | None = ...,
+    return_indices: Literal[True],
+) -> tuple[Container, Any]: ...
+@overload
+def adaptive_max_pool(
+    x: Container, output_size: OutputSizes, *, axis: Axes | None = ..., return_indices: bool
+) -> Container | tuple[Container, Any]: ...
+@overload
 def adaptive_max_pool(
     x: ArrayLike,
-    output_size: int | Sequence[int | None],
+    output_size: OutputSizes,
     *,
-    axis: PerAxis | None = None,
+    axis: Axes | None = ...,
+    return_indices: Literal[False] = ...,
+) -> Array: ...
+@overload
+def adaptive_max_pool(
+    x: ArrayLike,
+    output_size: OutputSizes,
+    *,
+    axis: Axes | None = ...,
+    return_indices: Literal[True],
+) -> Indexed: ...
+@overload
+def adaptive_max_pool(
+    x: ArrayLike, output_size: OutputSizes, *, axis: Axes | None = ..., return_indices: bool
+) -> Array | Indexed: ...
+def adaptive_max_pool(
+    x: ArrayLike,
+    output_size: OutputSizes,
+    *,
+    axis: Axes | None = None,
     return_indices: bool = False,
 ) -> Any:
     """Take the maximum over the windows of `adaptive_avg_pool`, with indices as in `max_pool`.
@@ -442,7 +584,11 @@ def adaptive_max_pool(
     return ADAPTIVE_MAX.run(x, (output_size, axis, return_indices))
 
 
-def global_avg_pool(x: ArrayLike, *, axis: PerAxis | None = None) -> Any:
+@overload
+def global_avg_pool(x: Container, *, axis: Axes | None = ...) -> Container: ...
+@overload
+def global_avg_pool(x: ArrayLike, *, axis: Axes | None = ...) -> Array: ...
+def global_avg_pool(x: ArrayLike, *, axis: Axes | None = None) -> Any:
     """Average whole axes, and keep them with length 1.
 
     Parameters
@@ -460,9 +606,31 @@ def global_avg_pool(x: ArrayLike, *, axis: PerAxis | None = None) -> Any:
     return GLOBAL_AVERAGE.run(x, (axis, False))
 
 
+@overload
 def global_max_pool(
-    x: ArrayLike, *, axis: PerAxis | None = None, return_indices: bool = False
-) -> Any:
+    x: Container, *, axis: Axes | None = ..., return_indices: Literal[False] = ...
+) -> Container: ...
+@overload
+def global_max_pool(
+    x: Container, *, axis: Axes | None = ..., return_indices: Literal[True]
+) -> tuple[Container, Any]: ...
+@overload
+def global_max_pool(
+    x: Container, *, axis: Axes | None = ..., return_indices: bool
+) -> Container | tuple[Container, Any]: ...
+@overload
+def global_max_pool(
+    x: ArrayLike, *, axis: Axes | None = ..., return_indices: Literal[False] = ...
+) -> Array: ...
+@overload
+def global_max_pool(
+    x: ArrayLike, *, axis: Axes | None = ..., return_indices: Literal[True]
+) -> Indexed: ...
+@overload
+def global_max_pool(
+    x: ArrayLike, *, axis: Axes | None = ..., return_indices: bool
+) -> Array | Indexed: ...
+def global_max_pool(x: ArrayLike, *, axis: Axes | None = None, return_indices: bool = False) -> Any:
     """Take the maximum over the axes of `global_avg_pool`, with indices as in `max_pool`.
 
     Examples
@@ -474,15 +642,21 @@ def global_max_pool(
     return GLOBAL_MAX.run(x, (axis, return_indices))
 
 
+@overload
+def pool_shape(shape: Sequence[Integer], size: Sizes, **window: Unpack[Geometry]) -> Shape: ...
+@overload
 def pool_shape(
-    shape: Sequence[int | None],
-    size: PerAxis,
+    shape: Sequence[Integer | None], size: Sizes, **window: Unpack[Geometry]
+) -> tuple[int | None, ...]: ...
+def pool_shape(
+    shape: Sequence[Integer | None],
+    size: Sizes,
     *,
-    stride: PerAxis | None = None,
+    stride: Sizes | None = None,
     padding: Padding = 0,
-    dilation: PerAxis = 1,
+    dilation: Sizes = 1,
     ceil_mode: bool = False,
-    axis: PerAxis | None = None,
+    axis: Axes | None = None,
 ) -> tuple[int | None, ...]:
     """Give the shape that pooling an array of `shape` would have. This compiles nothing.
 

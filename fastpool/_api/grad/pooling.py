@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from ... import _dispatch as dispatch
 from ..._containers.pooler import Pooler
 from ..._pooling.backward import BackwardPlan
-from ..._spec.arguments import Array, Padding, PerAxis, as_array, errors_of
+from ..._spec.arguments import Array, Integer, PerAxis, as_array, errors_of
+from ..._spec.types import OutputSize, Padding
 from .. import pooling as forward
 from ..unpooling import Unpooler, unpooled_lengths
 from .checks import as_floats, check_floats
@@ -107,7 +108,7 @@ def avg_pool(
     axis: PerAxis | None = None,
     skipna: bool = False,
     count_padding: bool = False,
-    min_count: int = 1,
+    min_count: Integer = 1,
     dtype: DTypeLike | None = None,
 ) -> Array:
     """Give the gradient of `fastpool.avg_pool`. A window short of `min_count` passes on none."""
@@ -154,7 +155,7 @@ def lp_pool(
 def adaptive_avg_pool(
     grad_output: ArrayLike,
     x: ArrayLike,
-    output_size: int | Sequence[int | None],
+    output_size: OutputSize,
     *,
     axis: PerAxis | None = None,
 ) -> Array:
@@ -165,7 +166,7 @@ def adaptive_avg_pool(
 def adaptive_max_pool(
     grad_output: ArrayLike,
     x: ArrayLike,
-    output_size: int | Sequence[int | None],
+    output_size: OutputSize,
     *,
     axis: PerAxis | None = None,
     return_indices: bool = False,
