@@ -32,6 +32,7 @@ GOOD = {
     fp.warp_perspective: {"x": X, "matrix": np.eye(3)},
     fp.roi_align: {"x": X, "boxes": np.zeros((2, 5)), "output_size": 8},
     fp.roi_max_pool: {"x": X, "boxes": np.zeros((2, 5)), "output_size": 8},
+    fp.resize: {"x": X, "size": (8, 8)},
     fp.set_num_threads: {"count": None},
 }
 
@@ -60,6 +61,7 @@ BAD = {
         ValueError: [-1, "SAME", (1, 1, 1), [(1, 2, 3), 0], 2**31 - 1],
     },
     "axis": {TypeError: [1.5, "x"], ValueError: [(1, 4), (-5, 1), (3, -1)]},
+    "antialias": FLAG,
     "ceil_mode": FLAG,
     "skipna": FLAG,
     "return_indices": FLAG,
@@ -81,7 +83,7 @@ BAD = {
     "cval": {ValueError: [None, "x"]},
     "func_kwargs": {TypeError: [["dtype"], 0]},
     "grid": {ValueError: [np.zeros(s) for s in [(1, 8, 8, 2), (2, 8, 8, 3), (2,), ()]]},
-    "mode": {ValueError: ["area", 1, None]},
+    "mode": {ValueError: ["smooth", 1, None]},
     "padding_mode": {ValueError: ["edge", 0]},
     "channel_axis": {TypeError: [1.5], ValueError: [0, 2, 4]},
     "boxes": {ValueError: [np.zeros((2, 4)), np.zeros(5), np.full((2, 5), 2), RAGGED]},
@@ -137,6 +139,8 @@ def test_bad_argument(function, name):
 )
 def test_unsupported_dtype_is_named(function, name):
     for dtype in map(np.dtype, ["c8", "O", "U2", "m8[s]"]):
+        if dtype.kind == "c" and function is fp.resize:  # which takes complex numbers
+            continue
         array = GOOD[function][name].astype(int).astype(dtype)
         check_refusal(
             function, TypeError, rf"{name}\b.*{re.escape(dtype.name[:7])}\w*", **{name: array}

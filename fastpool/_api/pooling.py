@@ -476,7 +476,9 @@ def mode_pool(
     skipna: bool = False,
     out: Array | None = None,
 ) -> Any:
-    """Take the most frequent value in each sliding window, and the smallest of a tie.
+    """Take the most frequent value in each sliding window.
+
+    A tie goes to the value that comes first in the window, in row-major order.
 
     Parameters
     ----------
@@ -489,8 +491,8 @@ def mode_pool(
 
     Examples
     --------
-    >>> mode_pool([[7, 7, 1, 2], [7, 3, 2, 1]], 2)
-    array([[7, 1]])
+    >>> mode_pool([[7, 7, 2, 1], [7, 3, 1, 2]], 2)
+    array([[7, 2]])
     """
     window = size, stride, padding, dilation, ceil_mode, axis
     return MODE.run(x, (window, skipna, False), out)
