@@ -1,8 +1,11 @@
 site_name: fastpool
 theme:
   name: readthedocs
-exclude_docs: /site/
-hooks: [docs/site/pages.py]
+exclude_docs: |
+  /hooks/*
+  !/hooks/style.css
+extra_css: [hooks/style.css]
+hooks: [docs/hooks/pages.py]
 validation:
   omitted_files: warn
   anchors: warn
@@ -53,8 +56,9 @@ plugins:
             docstring_options:
               warn_unknown_params: false
               warn_missing_types: false
-            extensions: [docs/site/docstrings.py]
+            extensions: [docs/hooks/docstrings.py]
             separate_signature: true
+            show_root_toc_entry: false
             show_overloads: false
             show_source: false
             show_bases: false
