@@ -45,7 +45,8 @@ def describe(
     result = source if dtype is None else _result_dtype(source, dtype)
     skipna = as_flag("skipna", skipna)
     if nodata is not None:
-        nodata = as_nodata(as_nodata(nodata, source), result)
+        as_nodata(nodata, result)
+        nodata = as_nodata(nodata, source)
         if math.isnan(nodata):
             skipna, nodata = True, None
     skipna = skipna and (is_float(source) or source.kind == "c")

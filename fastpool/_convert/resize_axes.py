@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._resizing.positions import _TIE as TIE
 from .._spec.arguments import Array
 from .._spec.filters import LINEAR
-from .._spec.resizing import AxisResize, Method
+from .._spec.resizing import TIE, AxisResize, Method
 
 _ROUNDING = 2.0**-21  # of a position worked out in float32, relative to the axis's length
 

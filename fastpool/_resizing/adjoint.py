@@ -8,13 +8,13 @@ import numpy as np
 
 from .. import _simd as simd
 from .._runtime.arguments import Arguments, Buffer
-from .._runtime.compiler import compile_kernel
 from .._runtime.launch import launcher
 from .._runtime.records import Record
 from .._simd import Variable, Vector
 from .._spec.arguments import Array
 from .._spec.dtypes import FLOAT64, INT32
 from . import tables
+from .kernels import kernel_for
 from .tables import HEADER, AxisTaps, Table, TableShape, Weights, pack_shape
 
 
@@ -36,7 +36,7 @@ class AdjointTaps:
     def table(self, weights: Weights) -> Callable[[], Array]:
         shapes = pack_shape(self.forward, Weights(8)), pack_shape(self, weights)
         job, forward = _Job.pack(forward=shapes[0], adjoint=shapes[1]), self.forward
-        kernel = compile_kernel(_emit, np.dtype(f"f{weights.itemsize}"))
+        kernel = kernel_for(_emit, np.dtype(f"f{weights.itemsize}"))
         launch = launcher(kernel, job, 1, self.outputs * self.width * 2e-9)
         forward_table = forward.table(Weights(8))
 

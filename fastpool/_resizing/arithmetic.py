@@ -5,7 +5,7 @@ It is done in floats, or for bytes in fixed point, where one instruction multipl
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,23 +17,26 @@ from .transpose import BLOCK_BYTES, zip_blocks
 
 UINT8, INT16 = np.dtype("u1"), np.dtype("i2")
 _FRACTION_BITS = 6  # of the int16 values between two passes in fixed point
+_FLOAT_WEIGHTS = {itemsize: Weights(itemsize) for itemsize in (4, 8)}
+MOST_LANES = 64  # of any arithmetic, on any CPU
 
 Load = Callable[[Vector], Vector]  # from the offset of a tap's row, its vector of cells
 RowAt = Callable[[Operand], Vector]  # from the number of a tap, the offset of its row
 Sum = Callable[[Load], Vector]  # gives the bits to store, in the order of `lane_order`
 
 
-@dataclass(frozen=True)
-class Floating:
+class Floating(NamedTuple):
     reads: np.dtype  # float32 or float64: cells are converted to it
     writes: np.dtype
     ties_away: bool = False  # halves round away from zero, rather than to even
 
-    taps_at_once = 1
+    @property
+    def taps_at_once(self) -> int:
+        return 1
 
     @property
     def weights(self) -> Weights:
-        return Weights(self.reads.itemsize)
+        return _FLOAT_WEIGHTS[self.reads.itemsize]
 
     @property
     def lanes(self) -> int:
@@ -78,19 +81,20 @@ def _to_bytes(total: Vector) -> Vector:
     return simd.shuffle(packed, order.tolist()).view(UINT8)
 
 
-@dataclass(frozen=True)
-class Fixed:
+class Fixed(NamedTuple):
     """From uint8 to uint8, int16 or float32, or else from int16 to uint8."""
 
     reads: np.dtype
     writes: np.dtype
     weights: Weights
 
-    taps_at_once = 2
+    @property
+    def taps_at_once(self) -> int:
+        return 2
 
     @property
     def lanes(self) -> int:
-        return min(simd.vector_bytes() * 2 // self._pieces, simd.CACHE_LINE)
+        return min(simd.vector_bytes() * 2 // self._pieces, MOST_LANES)
 
     @property
     def band_rows(self) -> int:

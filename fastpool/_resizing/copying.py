@@ -6,13 +6,13 @@ import numpy as np
 
 from .. import _simd as simd
 from .._runtime.arguments import Arguments, Buffer
-from .._runtime.compiler import compile_kernel
 from .._runtime.launch import launcher
 from .._runtime.layout import divide_round_up
 from .._runtime.records import Bytes, Count, Record
 from .._simd import Pointer, Variable, Vector
 from .._spec.arguments import Array
 from .._spec.dtypes import INT64
+from .kernels import kernel_for
 from .rows import Cursor, Rows, Walk
 from .taps import Taps
 from .tiling import Launch
@@ -83,7 +83,7 @@ def plan_copying(
     )
     tasks = rows.number * divide_round_up(across.outputs, tile_outputs)
     seconds = rows.number * (across.outputs * (pixel_bytes + 8) + 200) * 2e-11
-    kernel = compile_kernel(_emit, piece, pieces)
+    kernel = kernel_for(_emit, piece, pieces)
     grain = 1 if pieces == "many" else 4
     launch = launcher(kernel, job + in_bytes.pack_levels(), tasks, seconds, grain=grain)
     lists = [(taps or across).cells() for taps in (before, across, after)]

@@ -50,17 +50,9 @@ class Design(NamedTuple):
 
     @property
     def band_rows(self) -> int:
-        return {"pixels": 1, "columns": self.across.band_rows, "lookups": BAND_ROWS}[self.way]
-
-
-class Scratch(Record):
-    """Where things start in a thread's scratch."""
-
-    source_columns: Bytes
-    result_columns: Bytes
-    staged: Bytes
-    ring: Bytes
-    ring_offsets: Bytes
+        if self.way == "columns":
+            return self.across.band_rows
+        return BAND_ROWS if self.way == "lookups" else 1
 
 
 class Job(Record):
@@ -75,7 +67,11 @@ class Job(Record):
     tile_tasks: Count
     strips: Count  # the pass across does a row in so many even parts, each of which fits the cache
     tile_strips: Count
-    scratch: Scratch
+    # Where things start in a thread's scratch. The source's columns come first.
+    result_columns: Bytes
+    staged: Bytes
+    ring: Bytes
+    ring_offsets: Bytes
     staged_step: Elements
     ring_step: Elements
     ring_rows: Count
@@ -162,17 +158,17 @@ class _Tile:
             for cell in simd.loop(unread, following.first + following.count):
                 self.source.prefetch(row_at(cell) + at, before.lanes)
 
-        staged = self.rows_in_scratch(job.scratch.staged, before.writes)
+        staged = self.rows_in_scratch(job.staged, before.writes)
         start, length = row * job.staged_step, self.high - self.low
         rows = self.source, lambda tap: row_at(entry.first + tap)
         weigh_rows(before, entry, *rows, staged, start, length, prefetch)
         self.sources.store(row, start - self.low)
 
     def resize_band(self, rows: Vector, target: Cells) -> None:
-        design, scratch = self.design, self.job.scratch
+        design, job = self.design, self.job
         source = Band(self.source, self.sources, padded=False)
         if design.before:
-            staged = self.rows_in_scratch(scratch.staged, design.before.writes)
+            staged = self.rows_in_scratch(job.staged, design.before.writes)
             source = Band(staged, self.sources, padded=True)
         bands = source, Band(target, self.targets, padded=design.after is not None)
         if design.way == "pixels":
@@ -184,7 +180,7 @@ class _Tile:
         if design.way == "lookups":
             by_lookups(self.across, *bands, self.first, self.end)
             return
-        room = self.scratch + scratch.source_columns, self.scratch + scratch.result_columns
+        room = self.scratch, self.scratch + job.result_columns
         for strip in simd.loop(*self.strips):
             first, end = self._first_output(strip), self._first_output(strip + 1)
             self.across.by_columns(*bands, first, end, room)
@@ -206,9 +202,9 @@ class _Ring:
     def __init__(self, tile: _Tile, arithmetic: Arithmetic) -> None:
         self.tile, self.arithmetic, job = tile, arithmetic, tile.job
         self.table, self.by_windows = tile.table(tile.arrays.after, job.after), job.by_windows > 0
-        self.cells = tile.rows_in_scratch(job.scratch.ring, tile.design.across.writes)
+        self.cells = tile.rows_in_scratch(job.ring, tile.design.across.writes)
         # Each slot's offset is listed twice over, so that no run of slots wraps round.
-        self.offsets = Pointer(tile.scratch + job.scratch.ring_offsets, INT64)
+        self.offsets = Pointer(tile.scratch + job.ring_offsets, INT64)
         for slot in simd.loop(0, job.ring_rows):
             for copy in 0, job.ring_rows:
                 self.offsets.store(copy + slot, slot * job.ring_step)

@@ -3,6 +3,7 @@
 For one or two axes both depend on the shape alone, so the memory order changes no bit of a result.
 """
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 
@@ -19,6 +20,8 @@ from .tiling import rows_read
 
 _WEIGHTS = Weights(2, most_bits=22, balanced=True)
 _PAIR_WEIGHTS = Weights(2, most_bits=14, balanced=True, same_bits=True)  # enough for two taps
+_FEW_WEIGHTS = Weights(2, most_bits=15, balanced=True)
+_POSITIVE_WEIGHTS = Weights(2, most_bits=17, balanced=True)
 _FRAMEWORK_WEIGHTS = {
     "pillow": Weights(4, most_bits=22, split=True),
     "torch": Weights(2, most_bits=22, same_bits=True),
@@ -32,13 +35,11 @@ def _growth(taps: AxisTaps) -> float:
 def _weights_for_int16(taps: AxisTaps) -> Weights | None:
     """Give the weights of a second pass over bytes in fixed point, if it is precise enough.
 
-    Its sums must fit an int32. Where no weight is negative they are smaller, which leaves more bits.
+    Its sums must fit an int32. Where no weight is negative they are smaller, and have more bits.
     """
     if taps.width <= 4:
-        return Weights(2, most_bits=15, balanced=True)
-    return (
-        Weights(2, most_bits=17, balanced=True) if taps.width <= 24 and not taps.has_lobes else None
-    )
+        return _FEW_WEIGHTS
+    return _POSITIVE_WEIGHTS if taps.width <= 24 and not taps.has_lobes else None
 
 
 def group_axes(
@@ -48,19 +49,21 @@ def group_axes(
 
     One launch serves, unless there are over three axes or it would enlarge rows only to drop them.
     """
-    if len(taps) == 3:
+    axes = sorted(taps)
+    if len(axes) == 3:
         *outer, across = (axis for axis in order if axis in taps)
         before, after = sorted(outer, key=lambda axis: _growth(taps[axis]))
         first, second, third = (_growth(taps[axis]) for axis in (before, across, after))
         if max(first, first * second) <= 4 * max(1, first * second * third):
             return [[before, across, after]]
-    axes = sorted(taps, key=lambda axis: _growth(taps[axis]))  # keeps the intermediates small
-    groups = [sorted(axes[start : start + 2]) for start in range(0, len(axes), 2)]
-    for group in groups:
-        channels = math.prod(shape[group[-1] + 1 :])
-        if len(group) == 2 and _across_first(taps[group[0]], taps[group[1]], channels, of_bytes):
-            group.reverse()
-    return groups
+    if len(axes) > 2:  # those that shrink most go first, to keep the intermediate small
+        axes.sort(key=lambda axis: _growth(taps[axis]))
+        parts = ({axis: taps[axis] for axis in part} for part in (axes[:2], axes[2:]))
+        return [group for part in parts for group in group_axes(part, shape, order, of_bytes)]
+    channels = math.prod(shape[axes[-1] + 1 :])
+    if len(axes) == 2 and _across_first(taps[axes[0]], taps[axes[1]], channels, of_bytes):
+        axes.reverse()
+    return [axes]
 
 
 def _across_first(down: AxisTaps, across: AxisTaps, channels: int, of_bytes: bool) -> bool:
@@ -88,9 +91,14 @@ def working_dtype(
     source: np.dtype, result: np.dtype, taps: Mapping[int, AxisTaps], integers: Integers
 ) -> np.dtype:
     """Give the float that holds both dtypes, and in which the longest sum does not drift."""
-    wide = any(dtype.itemsize > (4 if is_float(dtype) else 2) for dtype in (source, result))
-    long = any(each.width > LONG_WINDOW for each in taps.values())
-    return FLOAT64 if wide or long or integers == "pillow" else FLOAT32
+    if integers == "pillow" or _needs_float64(source, result):
+        return FLOAT64
+    return FLOAT64 if max([each.width for each in taps.values()]) > LONG_WINDOW else FLOAT32
+
+
+@functools.cache
+def _needs_float64(*dtypes: np.dtype) -> bool:
+    return any(dtype.itemsize > (4 if is_float(dtype) else 2) for dtype in dtypes)
 
 
 def choose_arithmetic(
@@ -105,11 +113,12 @@ def choose_arithmetic(
     if integers in ROUNDS_EACH_AXIS:
         weights = _FRAMEWORK_WEIGHTS[integers]
         return [Fixed(UINT8, UINT8, weights) if of_bytes else Floating(real, result, True)] * count
-    chain: list[Arithmetic] = [Floating(real, real)] * count
-    chain[-1] = Floating(real, result)
-    if of_bytes and integers == "nearly" and all(taps.weighs_bytes for taps in passes):
-        first = _PAIR_WEIGHTS if passes[0].width == 2 else _WEIGHTS
-        if count == 2 and (second := _weights_for_int16(passes[1])):
-            return [Fixed(UINT8, INT16, first), Fixed(INT16, UINT8, second)]
+    fixed = of_bytes and integers == "nearly" and all(taps.weighs_bytes for taps in passes)
+    first = _PAIR_WEIGHTS if passes[0].width == 2 else _WEIGHTS
+    if fixed and count == 2 and (second := _weights_for_int16(passes[1])):
+        return [Fixed(UINT8, INT16, first), Fixed(INT16, UINT8, second)]
+    chain: list[Arithmetic] = [Floating(real, real)] * (count - 1)
+    chain.append(Floating(real, result))
+    if fixed:
         chain[0] = Fixed(UINT8, chain[0].writes, first)
     return chain

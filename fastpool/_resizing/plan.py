@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._runtime.call import Call
-from .._runtime.layout import Layout, allocator, memory_order
+from .._runtime.layout import Layout, allocator, memory_order, order_of
 from .._spec.arguments import Array
 from .._spec.dtypes import BOOL, is_float
 from .._spec.filters import LINEAR, NEAREST
@@ -30,48 +30,58 @@ class ResizingPlan:
         self.resizing = resizing
 
     def bind(self, *layouts: Layout) -> Call:
-        resizing, (shape, strides, _), masked = self.resizing, layouts[0], len(layouts) > 1
-        order = memory_order(shape, strides)
+        resizing, shape, masked = self.resizing, layouts[0][0], len(layouts) > 1
+        order = list(order_of(layouts[0]))
         rules = resizing.axes(shape, order)
         result_shape = resizing.result_shape(shape, rules)
         if resizing.alpha:
             order = sorted(order)  # a pixel's channels must lie together
         rules = _changing(rules, shape)
-        launches = self._launches(layouts, rules, order) if math.prod(shape) else []
-        if any(rule.method.map == "crop" for rule in rules.values()):
-            launches.append(self._fill_outside(rules, shape))
+        if layouts[0][2].kind == "c" and self._signs_of_holes(masked):
+            raise TypeError(
+                f"{resizing.input_name} is complex, so it can have no missing cells. "
+                "Resize its real and imaginary parts apart."
+            )
+        planned: list[Launch] = []
+
+        def launches() -> list[Launch]:  # planning compiles, so it waits until `out` is checked
+            if not planned and math.prod(shape):
+                crops = any(rule.method.map == "crop" for rule in rules.values())
+                fill = [self._fill_outside(rules, shape)] if crops else []
+                planned[:] = self._launches(layouts, rules, order) + fill
+            return planned
+
         allocate = allocator(result_shape, resizing.dtype, order)
 
         def run(x: Array, out: Array | None = None) -> Array:
             result = allocate() if out is None else out
-            for launch in launches:
+            for launch in planned or launches():
                 launch(x, None, result, None)
             return result
 
         def run_masked(x: Array, mask: Array, out: Array | None = None) -> tuple[Array, Array]:
             results = allocate() if out is None else out, allocator(result_shape, BOOL, order)()
-            for launch in launches:
+            for launch in planned or launches():
                 launch(x, mask, *results)
             return results
 
         return Call(run_masked if masked else run, result_shape, resizing.dtype, order)
+
+    def _signs_of_holes(self, masked: bool) -> int:
+        """Count the ways in which a cell can be missing. A copy keeps any one of them."""
+        return masked + self.resizing.skipna + (self.resizing.nodata is not None)
 
     def _launches(
         self, layouts: tuple[Layout, ...], rules: Mapping[int, AxisResize], order: list[int]
     ) -> list[Launch]:
         resizing, (layout, *masks) = self.resizing, layouts
         shape, _, stored = layout
-        signs_of_holes = len(masks) + resizing.skipna + (resizing.nodata is not None)
-        if signs_of_holes <= 1 and all(rule.method.filter == NEAREST for rule in rules.values()):
+        signs_of_holes = self._signs_of_holes(bool(masks))
+        if signs_of_holes <= 1 and _only_copies(rules):
             if stored == resizing.dtype:
                 return _copying(layouts, rules, order)
             if stored.newbyteorder("=") == resizing.dtype:
                 return [*_copying(layouts, rules, order), _swap_bytes]
-        if signs_of_holes and stored.kind == "c":
-            raise TypeError(
-                f"{resizing.input_name} is complex, so it can have no missing cells. "
-                "Resize its real and imaginary parts apart."
-            )
 
         def program(rules: Mapping[int, AxisResize], holes: bytes | None) -> Launch:
             options = Options(resizing.integers, resizing.alpha, holes, *masks)
@@ -83,7 +93,7 @@ class ResizingPlan:
             return [program(rules, None)]
         # With negative weights, what is left beside a hole could sum to nearly 0. So linear weights
         # make a first result, which the filter's own then replace wherever they meet no hole.
-        gentle = {axis: without_lobes(rule) for axis, rule in rules.items()}
+        gentle = {axis: _without_lobes(rule) for axis, rule in rules.items()}
         launches = [program(gentle, self._holes(stored, refines=False))]
         if gentle != rules:
             launches.append(program(rules, self._holes(stored, refines=True)))
@@ -146,11 +156,15 @@ class AdjointPlan:
         return Call(run, shape, dtype, order)
 
 
-def without_lobes(rule: AxisResize) -> AxisResize:
+def _without_lobes(rule: AxisResize) -> AxisResize:
     """Give the rule that takes another's place beside a hole."""
     method = rule.method
     method = method._replace(filter=LINEAR) if method.filter.radius > 1 else method
     return rule._replace(method=method, zero_taps=False)
+
+
+def _only_copies(rules: Mapping[int, AxisResize]) -> bool:
+    return all(rule.method.filter == NEAREST for rule in rules.values())
 
 
 def _changing(rules: Mapping[int, AxisResize], shape: tuple[int, ...]) -> dict[int, AxisResize]:

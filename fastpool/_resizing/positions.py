@@ -7,16 +7,14 @@ import numpy as np
 
 from .. import _simd as simd
 from .._runtime.arguments import Arguments, Buffer
-from .._runtime.compiler import compile_kernel
 from .._runtime.launch import launcher
 from .._runtime.records import Count, Real, Record
 from .._simd import Vector
 from .._spec.arguments import Array
 from .._spec.dtypes import FLOAT32, FLOAT64, INT64
-from .._spec.resizing import AxisResize, Positions, to_float32
+from .._spec.resizing import TIE, AxisResize, Positions, to_float32
+from .kernels import kernel_for
 from .tables import kept
-
-_TIE = 1e-6  # so near to a half counts as a half, for the precision "float32_divide"
 
 
 class Placing(Record):
@@ -99,7 +97,7 @@ def _emit(arguments: Arguments) -> None:
 
 def _fill(job: bytes, outputs: int) -> Array:
     cells = np.empty(outputs, INT64)
-    launcher(compile_kernel(_emit), job, 1, outputs * 3e-9)(_Arrays(cells))
+    launcher(kernel_for(_emit), job, 1, outputs * 3e-9)(_Arrays(cells))
     return cells
 
 
@@ -108,7 +106,7 @@ def nearest_cells(
 ) -> Callable[[], Array]:
     """Give a function that lists the cell that each of a run of outputs copies."""
     method = rule.method
-    half = 0.5 + _TIE * (rule.precision == "float32_divide")
+    half = 0.5 + TIE * (rule.precision == "float32_divide")
     bias = half if method.rounding in ("half_up", "half_down") else 0.0
     is_native = (method.map, method.rounding, rule.precision) == ("centre", "floor", "exact")
     job = _Job.pack(

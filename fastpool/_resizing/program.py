@@ -1,7 +1,7 @@
 """Strings launches together into a function that resizes arrays of one layout."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from .rows import Axes, Rows, rows_of
 from .tables import AxisTaps
 from .taps import Taps
 from .tiling import Launch, Passes, choose_way, plan_filtering
+
+Item = TypeVar("Item")
 
 _TABLE_BYTES = 2**22  # an axis whose table would be larger is done in parts
 _SPARSEST = 4  # a row with more elements than this for each of its cells is copied first
@@ -44,7 +46,10 @@ def _grid(layout: Layout, mask: Layout | None = None) -> _Grid:
 
 
 def _resized(shape: Shape, taps: Mapping[int, AxisTaps], group: Sequence[int]) -> Shape:
-    return tuple(taps[axis].outputs if axis in group else n for axis, n in enumerate(shape))
+    result = list(shape)
+    for axis in group:
+        result[axis] = taps[axis].outputs
+    return tuple(result)
 
 
 def _rows(grid: _Grid, result: Shape, order: list[int], axes: Axes, parts: int) -> Rows | None:
@@ -137,17 +142,18 @@ def filtering_program(
     if options.integers not in ROUNDS_EACH_AXIS:
         groups = group_axes(taps, grid.shape, order, stored == dtype == UINT8 and not has_holes)
 
-    def plan(grid: _Grid, source: End, groups: list[list[int]]) -> Launch:
-        group, *others = groups
-        target = End(real) if others else result
-        launch = _filter_group(grid, taps, group, order, (source, target), parts, real, options)
-        if not others:
-            return launch
+    *early, last = groups
+    stages = []
+    for group in early:
+        ends = source, End(real)
+        launch = _filter_group(grid, taps, group, order, ends, parts, real, options)
         shape = _resized(grid.shape, taps, group)
-        rest = plan(_Grid(shape, dense_steps(shape, order)), target, others)
-        return _through(launch, allocator((*shape, parts), real, [*order, len(order)]), rest)
-
-    return plan(grid, source, groups)
+        stages.append((launch, allocator((*shape, parts), real, [*order, len(order)])))
+        grid, source = _Grid(shape, dense_steps(shape, order)), ends[1]
+    launch = _filter_group(grid, taps, last, order, (source, result), parts, real, options)
+    for first, allocate in reversed(stages):
+        launch = _through(first, allocate, launch)
+    return launch
 
 
 def _filter_group(
@@ -161,33 +167,36 @@ def _filter_group(
     options: Options,
 ) -> Launch:
     axes, result = roles(group, order), _resized(grid.shape, taps, group)
-    read, written = (end.dtype if end.pairs is None else real for end in ends)
-    chain = choose_arithmetic([taps[axis] for axis in group], read, written, real, options.integers)
-    arithmetic = dict(zip(group, chain, strict=True))
-    before, after = (
-        None if axis is None else arithmetic[axis] for axis in (axes.before, axes.after)
-    )
-    design = Design(ends[0], before, arithmetic[axes.across], after, ends[1])
-    outer = [None if axis is None else taps[axis] for axis in (axes.before, axes.after)]
-    across = taps[axes.across]
-    # Torch's weights take their number of bits from the whole axis.
-    most = (
-        across.outputs if options.integers == "torch" else _TABLE_BYTES // (8 * across.width + 20)
-    )
-    runs = [(first, Passes(outer[0], part, outer[1])) for first, part in across.parts(max(most, 1))]
+    source, target = ends
+    read = source.dtype if source.pairs is None else real
+    written = target.dtype if target.pairs is None else real
+    used = [taps[axis] for axis in group]
+    before, across, after = _by_role(axes, used)
+    chain = choose_arithmetic(used, read, written, real, options.integers)
+    design = Design(source, *_by_role(axes, chain), target)
+    most = _TABLE_BYTES // (8 * across.width + 20) + 1
+    if options.integers == "torch":  # its weights take their number of bits from the whole axis
+        most = across.outputs
+    runs = [(first, Passes(before, part, after)) for first, part in across.parts(most)]
 
     rows = _rows(grid, result, order, axes, parts)
     steps = grid.steps if rows and _reads_well(design, runs[0][1], rows) else None
     if steps is None or rows is None:
         rows = _dense_rows(grid.shape, result, order, axes, parts)
-    design = design._replace(way=choose_way(design, runs[0][1], rows))  # no later run is shorter
+    design = Design(*design[:-1], choose_way(design, runs[0][1], rows))  # no later run is shorter
     limit = extent(grid.shape, steps or dense_steps(grid.shape, order))
-    limit *= parts if ends[0].pairs is None else 1
+    limit *= parts if source.pairs is None else 1
     holes = options.holes or _NO_HOLES
     launch = _in_turn(
         [plan_filtering(design, passes, rows, first, holes, limit) for first, passes in runs]
     )
     return launch if steps else _on_copy(launch, order)
+
+
+def _by_role(axes: Axes, items: Sequence[Item]) -> tuple[Item | None, Item, Item | None]:
+    """Sort something for each pass into before, across and after."""
+    after = None if axes.after is None else items[-1]
+    return (None, items[0], after) if axes.before is None else (items[0], items[1], after)
 
 
 def _reads_well(design: Design, passes: Passes, rows: Rows) -> bool:

@@ -9,7 +9,6 @@ import numpy as np
 
 from .. import _simd as simd
 from .._runtime.arguments import Arguments, Buffer
-from .._runtime.compiler import compile_kernel
 from .._runtime.launch import launcher
 from .._runtime.layout import divide_round_up
 from .._runtime.records import Count, Real, Record
@@ -20,6 +19,7 @@ from .._spec.filters import FilterName
 from .._spec.resizing import AxisResize
 from . import tables
 from .filters import WEIGHTS
+from .kernels import kernel_for
 from .positions import Placing, nearest_cells, pack_placing
 from .tables import HEADER, LOW_BITS, TableShape, Weights, kept, pack_shape
 
@@ -131,7 +131,7 @@ class _Arrays(NamedTuple):
 
 def _fill(name: FilterName, job: bytes, weights: Weights, outputs: int, width: int) -> Array:
     lanes = 1 if width > LONG_WINDOW else simd.lanes_of(FLOAT64)
-    kernel, tasks = compile_kernel(_emit, name, lanes), divide_round_up(outputs, lanes)
+    kernel, tasks = kernel_for(_emit, name, lanes), divide_round_up(outputs, lanes)
     table = np.empty((outputs, weights.entry_bytes(width)), "u1")
 
     def fill(most_bits: int) -> None:

@@ -4,15 +4,13 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
-from .._runtime.compiler import compile_kernel
 from .._runtime.launch import launcher
 from .._runtime.layout import divide_round_up, round_up
 from .._simd import CACHE_LINE
 from .._spec.arguments import Array
-from .arithmetic import UINT8, Arithmetic
-from .filtering import Design, Job, Scratch, Way, emit
+from .arithmetic import MOST_LANES, UINT8, Arithmetic
+from .filtering import Design, Job, Way, emit
+from .kernels import kernel_for
 from .lookups import can_look_up
 from .rows import Rows
 from .tables import AxisTaps, TableShape, pack_shape
@@ -84,10 +82,9 @@ def _elements_read(taps: AxisTaps, rows: Rows, outputs: int) -> int:
     return rows.elements(min(pixels, taps.length))
 
 
-def _row_step(elements: int, arithmetic: Arithmetic, dtype: np.dtype) -> int:
+def _row_bytes(elements: int, itemsize: int) -> int:
     """Pad a row in scratch. An odd number of cache lines spreads the rows over the cache."""
-    nbytes = round_up((elements + arithmetic.lanes) * dtype.itemsize, CACHE_LINE)
-    return (nbytes | CACHE_LINE) // dtype.itemsize
+    return round_up((elements + MOST_LANES) * itemsize, CACHE_LINE) | CACHE_LINE
 
 
 def _split_across(design: Design, taps: AxisTaps, rows: Rows, ring_rows: int) -> tuple[int, int]:
@@ -110,13 +107,13 @@ def _split_across(design: Design, taps: AxisTaps, rows: Rows, ring_rows: int) ->
     return strips, divide_round_up(strips, max(taps.outputs // tile, 1))
 
 
-def _task_rows(design: Design, after: AxisTaps | None, by_windows: bool) -> int:
+def _task_rows(band: int, after: AxisTaps | None, by_windows: bool) -> int:
     """Count the rows of a task. They need whole bands, few rows of which the next task needs."""
     if after is None:
-        return design.band_rows
+        return band
     if by_windows:
-        return max(design.band_rows // after.width, 1)
-    made = round_up(4 * after.width, design.band_rows)
+        return max(band // after.width, 1)
+    made = round_up(4 * after.width, band)
     return max(min(int((made - after.width) / max(after.step, 1e-9)), 4 * made), 1)
 
 
@@ -137,7 +134,7 @@ def plan_filtering(
     design: Design, passes: Passes, rows: Rows, first_output: int, holes: bytes, source_limit: int
 ) -> Launch:
     """Plan the outputs across that `passes` has, which start at `first_output` of the result."""
-    _, across, after = passes
+    before, across, after = passes
     band, channels = design.band_rows, rows.channels
     by_windows = after is not None and not 0 <= after.step <= after.width
     ring_rows = 0 if after is None else after.width + band
@@ -145,38 +142,34 @@ def plan_filtering(
     strip = divide_round_up(across.outputs, strips)
     tile = min(strip * tile_strips, across.outputs)
 
-    sizes, staged_step, ring_step = [0, 0, 0, 0, 16 * ring_rows], 0, 0
+    # Scratch has, in turn: the source's columns, the result's, the staged rows, and the ring.
+    itemsize, staged_step, ring_step = design.across.writes.itemsize, 0, 0
+    result_columns = staged = 0
     if design.way == "columns":  # each has room for a block of columns at either end
         read = _elements_read(across, rows, strip) * design.across.reads.itemsize
-        sizes[0] = (read + 2 * BLOCK_BYTES) * band
-        sizes[1] = (strip * channels * design.across.writes.itemsize + BLOCK_BYTES) * band
+        result_columns = round_up((read + 2 * BLOCK_BYTES) * band, CACHE_LINE)
+        written = (strip * channels * itemsize + BLOCK_BYTES) * band
+        staged = result_columns + round_up(written, CACHE_LINE)
+    ring = ring_offsets = staged
     if design.before:
-        widest = max(design.before, design.across, key=_lanes)
-        staged_step = _row_step(_elements_read(across, rows, tile), widest, design.before.writes)
-        sizes[2] = band * staged_step * design.before.writes.itemsize
+        staged_itemsize = design.before.writes.itemsize
+        row_bytes = _row_bytes(_elements_read(across, rows, tile), staged_itemsize)
+        staged_step = row_bytes // staged_itemsize
+        ring = ring_offsets = staged + band * row_bytes
     if design.after:
-        widest = max(design.across, design.after, key=_lanes)
-        ring_step = _row_step(tile * channels, widest, design.across.writes)
-        sizes[3] = ring_rows * ring_step * design.across.writes.itemsize
-    starts = [0]
-    for size in sizes:
-        starts.append(starts[-1] + round_up(size, CACHE_LINE))
+        row_bytes = _row_bytes(tile * channels, itemsize)
+        ring_step, ring_offsets = row_bytes // itemsize, ring + ring_rows * row_bytes
 
-    task_rows = _task_rows(design, after, by_windows)
+    task_rows = _task_rows(band, after, by_windows)
     tile_tasks = divide_round_up(rows.number, task_rows)
-    used = [
-        (taps, arithmetic.weights) if taps and arithmetic else None
-        for taps, arithmetic in zip(passes, design[1:4], strict=True)
-    ]
-    shapes = [pack_shape(*each) if each else _NO_TABLE for each in used]
-    before_table, across_table, after_table = (
-        each[0].table(each[1]) if each else _no_table for each in used
-    )
+    before_shape, before_table = _table(before, design.before)
+    across_shape, across_table = _table(across, design.across)
+    after_shape, after_table = _table(after, design.after)
     job = Job.pack(
         walk=rows.pack_walk(first_output),
-        before=shapes[0],
-        across=shapes[1],
-        after=shapes[2],
+        before=before_shape,
+        across=across_shape,
+        after=after_shape,
         holes=holes,
         source_limit=source_limit,
         rows=rows.number,
@@ -184,21 +177,20 @@ def plan_filtering(
         tile_tasks=tile_tasks,
         strips=strips,
         tile_strips=tile_strips,
-        scratch=Scratch.pack(
-            source_columns=starts[0],
-            result_columns=starts[1],
-            staged=starts[2],
-            ring=starts[3],
-            ring_offsets=starts[4],
-        ),
+        result_columns=result_columns,
+        staged=staged,
+        ring=ring,
+        ring_offsets=ring_offsets,
         staged_step=staged_step,
         ring_step=ring_step,
         ring_rows=ring_rows,
         by_windows=by_windows,
     )
     tasks = tile_tasks * divide_round_up(strips, tile_strips)
-    kernel, seconds = compile_kernel(emit, design), _seconds(design, passes, rows)
-    launch = launcher(kernel, job + rows.pack_levels(), tasks, seconds, starts[-1])
+    kernel, seconds = kernel_for(emit, design), _seconds(design, passes, rows)
+    launch = launcher(
+        kernel, job + rows.pack_levels(), tasks, seconds, ring_offsets + 16 * ring_rows
+    )
 
     def run(*ends: Array | None) -> None:
         launch((*ends, before_table(), across_table(), after_table()))
@@ -206,8 +198,13 @@ def plan_filtering(
     return run
 
 
-def _lanes(arithmetic: Arithmetic) -> int:
-    return arithmetic.lanes
+def _table(
+    taps: AxisTaps | None, arithmetic: Arithmetic | None
+) -> tuple[bytes, Callable[[], Array | None]]:
+    if taps is None or arithmetic is None:
+        return _NO_TABLE, _no_table
+    weights = arithmetic.weights
+    return pack_shape(taps, weights), taps.table(weights)
 
 
 def _no_table() -> None:

@@ -36,7 +36,7 @@ Precision = Literal[
     "float32",  # the same in float32
     "float32_fused",  # the same, but the product is not rounded before the half is taken off
     "float64_narrowed",  # as float64, but rounded to float32 before it is rounded to a cell
-    "float32_divide",  # divide by 1 / r in float32. Within 1e-6 of a half is a tie
+    "float32_divide",  # divide by 1 / r in float32. Within `TIE` of a half is a tie
     "running_sum",  # add r to the position before, in float64
 ]
 
@@ -49,6 +49,7 @@ Integers = Literal[
 ]
 ROUNDS_EACH_AXIS = "pillow", "torch"
 
+TIE = 1e-6  # so near to a half counts as a half, for the precision "float32_divide"
 MOST_ELEMENTS, MOST_GROWTH = 2**32, 64  # a result may not exceed both
 _SINGLE = struct.Struct("f")
 
