@@ -131,7 +131,7 @@ def onnx(workload: Workload) -> Spelling:
         aligned = {"align_corners": int(workload.align_corners)}
         return "GridSample", _grid(workload, workload.mode) | aligned
     if workload.operation == "roi_align":
-        return "RoiAlign", dict(
+        return "RoiAlign", {"coordinate_transformation_mode": "half_pixel"} | dict(
             zip(("output_height", "output_width"), workload.each("output"), strict=True)
         )
     if workload.is_global:

@@ -33,6 +33,12 @@ llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
 
 
+def exhaustive(*cases):
+    """Mark some of a test's parameters, each a value or a tuple, to be left to CI."""
+    tuples = (case if isinstance(case, tuple) else (case,) for case in cases)
+    return [pytest.param(*values, marks=pytest.mark.exhaustive) for values in tuples]
+
+
 def source_digest(path):
     """Give a choice that tells versions of a test's file apart in the cache of kernels."""
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()

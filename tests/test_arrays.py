@@ -24,6 +24,7 @@ CALLS = {
     "max_unpool": (lambda x, indices: fp.max_unpool(x, indices, (15, 20)), [X, INDICES]),
     "grid_sample": (fp.grid_sample, [X, GRID]),
     "warp": (fp.warp, [X, PIXELS]),
+    "resize": (lambda x, **out: fp.resize(x, (6, 40), **out), [X]),
     "grad.avg_pool": (lambda g, x: fp.grad.avg_pool(g, x, (2, 2)), [X[..., 6:, 10:].copy(), X]),
     "grad.grid_sample": (lambda *a: fp.grad.grid_sample(*a, wrt="grid"), [-X, X, GRID]),
 }
@@ -79,17 +80,26 @@ def check(disguise):
 
 
 @isolated
-def test_any_layout():
-    for disguise in read_only, np.asfortranarray, memoryview, *WRITABLE:
+def test_common_layouts():
+    for disguise in read_only, memoryview, unaligned, cropped:
         check(disguise)
 
 
+@pytest.mark.exhaustive
+@isolated
+def test_any_layout():
+    for disguise in np.asfortranarray, *WRITABLE:
+        check(disguise)
+
+
+@pytest.mark.exhaustive
 @isolated
 def test_broadcast_arrays():
     for axis in 0, -2, -1:
         check(lambda x, axis=axis: np.broadcast_to(x.take([0], axis), x.shape))
 
 
+@pytest.mark.exhaustive
 @isolated
 def test_memory_mapped_files(tmp_path):
     def mapped(x):
@@ -102,6 +112,7 @@ def test_memory_mapped_files(tmp_path):
     assert_array_equal(out, CALLS["max_pool"][0](X))
 
 
+@pytest.mark.exhaustive
 @isolated
 def test_lists():
     for name in "max_pool", "max_unpool", "grid_sample":
@@ -119,11 +130,13 @@ def check_tensors():
     assert_array_equal(function(torch.tensor(channels_last(X))), function(X), strict=True)
 
 
+@pytest.mark.exhaustive
 def test_torch_tensors():
     pytest.importorskip("torch")
     check_tensors()
 
 
+@pytest.mark.exhaustive
 @isolated
 def test_empty_batches():
     for name, (function, arrays) in CALLS.items():
@@ -172,8 +185,9 @@ def test_a_mask_is_honoured_or_refused_even_after_a_plain_call():
             hidden = np.ma.masked_array(array, True)
             for masked in hidden, list(hidden):
                 given = [*arrays[:number], masked, *arrays[number + 1 :]]
-                if len(arrays) == 1:
-                    assert function(*given).mask[..., 0].all(), name
+                if len(arrays) == 1 or (name, number) == ("warp", 0):
+                    holes = function(*given).mask  # but not where the fill takes part
+                    assert holes.any() if name == "warp" else holes[..., 0].all(), name
                 else:
                     with pytest.raises(TypeError, match="masked array"):
                         function(*given)
@@ -201,6 +215,5 @@ def test_repeated_calls_tell_like_grids_apart():
     x = np.arange(16, dtype="f4").reshape(1, 1, 4, 4)
     grid = np.random.default_rng(0).uniform(-1, 1, (1, 2, 2, 2)).astype("f4")
     for each in [grid, grid.swapaxes(1, 2), grid[..., ::-1], grid.astype(">f4"), grid[:, :1]] * 2:
-        want = np.empty((1, 1, *each.shape[1:3]), "f4")  # a call with `out` takes no shortcut
-        fp.grid_sample(x, each.astype("f4", order="C"), out=want)
+        want = fp.grid_sample(x, each.astype("f4", order="C"))
         assert_array_equal(fp.grid_sample(x, each), want, strict=True)

@@ -31,6 +31,7 @@ def test_a_described_call_is_checked_and_written_up(tmp_path):
     assert "unchecked" not in page
 
 
+@pytest.mark.exhaustive
 def test_a_wrong_result_is_rejected():
     finished = race(*_TINY, before="import fastpool; fastpool.max_pool = fastpool.min_pool")
     assert finished.returncode == 1
@@ -38,6 +39,7 @@ def test_a_wrong_result_is_rejected():
     assert "geometric mean" not in finished.stdout
 
 
+@pytest.mark.exhaustive
 def test_a_drawn_workload_can_be_replayed():
     drawn = race("--sweep=1", "--seed=3", "--list").stdout.split()[1:]
     assert drawn
@@ -57,6 +59,7 @@ def test_every_workload_and_function_can_be_called():
         assert len(native_call(name, (1, 4, 8, 8))()), name
 
 
+@pytest.mark.exhaustive
 def test_a_stream_has_no_shape_twice():
     for workload in GROUPS["new-shapes"]:
         shapes = {tuple(each.shape for each in inputs.operands) for _, inputs in stream(workload)}

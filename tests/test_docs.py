@@ -38,6 +38,7 @@ def test_api_page_names_every_function():
     assert [name for name in fp.__all__ if f"`{name}" not in text] == []
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_example_saves_a_picture(script, tmp_path):
     subprocess.run([sys.executable, script], cwd=tmp_path, check=True)

@@ -85,6 +85,7 @@ def test_adaptive_global_and_resized_coordinates():
     assert_same(fp.resize(WEATHER, {"lon": 5}, mode="area"), WEATHER.coarsen(lon=2).mean())
 
 
+@pytest.mark.exhaustive
 def test_labels_and_other_calendars():
     days = xr.date_range("2000-02-29", periods=6, calendar="360_day", use_cftime=True)
     x = xr.DataArray(np.ones(6), {"time": days, "label": ("time", list("abcdef"))}, ["time"])
@@ -95,6 +96,7 @@ def test_labels_and_other_calendars():
     assert fp.avg_pool(stacked, {"cell": 10}).lon.values.tolist() == [55] * 9
 
 
+@pytest.mark.exhaustive
 def test_lazy_stays_lazy():
     for call in fp.avg_pool, fp.resize:
         got = call(WEATHER.chunk(lat=4), {"lat": 3})

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from dask.callbacks import Callback
 from dask.distributed import Client, LocalCluster
+from harness import exhaustive
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -62,10 +63,10 @@ def unreadable(shape, chunks):
 
 @pytest.mark.parametrize(
     ("function", "dtype", "keywords"),
-    [(fp.max_pool, "f4", {"return_indices": True}), (fp.min_pool, "u1", {}),
-     (fp.avg_pool, "f4", {}), (fp.avg_pool, "f4", {"count_padding": True}),
-     (fp.avg_pool, "f4", {"skipna": True, "min_count": 5}), (fp.sum_pool, "u1", {}),
-     (fp.lp_pool, "f4", {}), (fp.mode_pool, "i8", {})],
+    [(fp.avg_pool, "f4", {"count_padding": True}),
+     *exhaustive((fp.max_pool, "f4", {"return_indices": True}), (fp.min_pool, "u1", {}),
+                 (fp.avg_pool, "f4", {}), (fp.avg_pool, "f4", {"skipna": True, "min_count": 5}),
+                 (fp.sum_pool, "u1", {}), (fp.lp_pool, "f4", {}), (fp.mode_pool, "i8", {}))],
 )  # fmt: skip
 @given(case=CASES, seed=seeds, data=st.data())
 def test_sliding_windows(function, dtype, keywords, case, seed, data):
@@ -73,12 +74,14 @@ def test_sliding_windows(function, dtype, keywords, case, seed, data):
     check(function, x, chunks, case.size, **case.attributes, **keywords)
 
 
+@pytest.mark.exhaustive
 @given(CASES, seeds, st.data())
 def test_masked_chunks(case, seed, data):
     x = np.ma.masked_array(case.array(seed, "u1"), ~case.array(seed + 1, bool))
     check(fp.avg_pool, x, data.draw(chunkings(case.shape)), case.size, **case.attributes)
 
 
+@pytest.mark.exhaustive
 def test_masked_chunks_with_indices():
     x = np.ma.masked_less(random_array(0, (20, 30), "f4"), 4.5)
     check(fp.max_pool, x, (7, 4), 6, padding=2, return_indices=True)
@@ -110,6 +113,7 @@ def test_adaptive_and_global_pools_of_whole_planes():
     check(fp.adaptive_max_pool, x, (2, 3, -1, -1), (4, 3), return_indices=True)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("function", "keywords", "masked"),
     [(fp.adaptive_avg_pool, {}, False), (fp.adaptive_avg_pool, {}, True),
@@ -131,7 +135,7 @@ def test_global_pooling_never_gathers_a_window():
     assert max(sizes) == 100
 
 
-@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic", "lanczos", "area"])
+@pytest.mark.parametrize("mode", ["linear", *exhaustive("nearest", "cubic", "lanczos", "area")])
 @given(st.tuples(*[st.sampled_from([1, 5, 12, 24, 31, 48, 93])] * 2), st.booleans(), st.data())
 def test_resize(mode, sizes, antialias, data):
     x = random_array(0, (2, 24, 31), "f4")
@@ -139,6 +143,7 @@ def test_resize(mode, sizes, antialias, data):
     check(fp.resize, x, data.draw(chunkings(x.shape)), sizes, mode=mode, antialias=antialias)
 
 
+@pytest.mark.exhaustive
 def test_resize_of_masked_chunks():
     x = np.ma.masked_less(random_array(0, (40, 50), "f4"), 2)
     check(fp.resize, x, 10, (33, 21), mode="cubic")
@@ -148,7 +153,7 @@ BORDERS = st.sampled_from(["constant", "border", "reflection", "mirror", "wrap"]
 SIXTEENTHS = st.integers(-24, 24).map(lambda n: n / 16)
 
 
-@pytest.mark.parametrize("mode", ["nearest", "cubic"])
+@pytest.mark.parametrize("mode", ["nearest", *exhaustive("cubic")])
 @given(BORDERS, st.lists(SIXTEENTHS, min_size=12, max_size=12))
 def test_warp_affine(mode, border, entries):
     x, matrices = random_array(0, (2, 30, 40), "f8"), np.reshape(entries, (2, 2, 3)) * [1, 1, 31]
@@ -156,6 +161,7 @@ def test_warp_affine(mode, border, entries):
     check(fp.warp_affine, x, (1, 16, 15), matrices, (25, 20), **keywords)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("tilt", [0.01, -0.037])  # the second has a horizon
 def test_warp_perspective_of_masked_chunks(tilt):
     x = np.ma.masked_less(random_array(0, (30, 40, 2), "f8"), -3)
@@ -163,6 +169,7 @@ def test_warp_perspective_of_masked_chunks(tilt):
     check(fp.warp_perspective, x, (16, 15, 1), matrix, axis=(0, 1))
 
 
+@pytest.mark.exhaustive
 @given(BORDERS, st.sampled_from([(), (9,), (3, 4)]), seeds)
 def test_sample(border, shape, seed):
     x, rng = random_array(0, (20, 2, 30), "f8"), np.random.default_rng(seed)
@@ -212,6 +219,8 @@ def test_with_query_planning():
         "-q",
         "-p",
         "no:cacheprovider",
+        "-m",
+        "",
         __file__,
         "-k",
         others,
@@ -256,6 +265,7 @@ def test_refusals_come_before_anything_is_loaded(call, error, message):
         call(unreadable((8, 8), 4))
 
 
+@pytest.mark.exhaustive
 def test_on_a_cluster_of_processes():
     x = random_array(0, (50, 60), "f4", special=True)
 

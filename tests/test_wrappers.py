@@ -63,6 +63,7 @@ def test_an_array_that_offers_only_dlpack():
     assert fp.max_pool(Foreign(), 2).tolist() == [[5]]
 
 
+@pytest.mark.exhaustive
 def test_bfloat16_tensors():
     torch = pytest.importorskip("torch")
     x = torch.arange(24.0).reshape(4, 6).bfloat16().requires_grad_().T

@@ -91,11 +91,12 @@ class _Placed(NamedTuple):
         return bisect.bisect_left(range(self.outputs), cell, key=lambda n: windows.taps(n).first)
 
     def part(self, outputs: range) -> tuple[slice, Rule]:
-        if len(outputs) == self.outputs and not isinstance(self.rule, Sliding):
-            return slice(0, self.length), self.rule
+        """Restate uneven windows as listed ones, even all of them: kernels take only one kind."""
         windows = self.rule.on(self.length)
+        if not outputs:
+            return slice(0, self.length), self.rule
         if isinstance(windows, SlidingWindows):
-            return windows.part(outputs) if outputs else (slice(0, self.length), self.rule)
+            return windows.part(outputs)
         starts, sizes, _ = windows.taps(np.arange(outputs.start, outputs.stop))
         start, stop = int(starts[0]), int((starts + sizes).max())
         return slice(start, stop), ListedWindows(stop - start, len(outputs), starts - start, sizes)
@@ -116,7 +117,9 @@ def _pool_in_pieces(
     pool: Callable[[Pooling, Any], Any], pooling: Pooling, x: Any, axes: list[int], meta: Array
 ) -> Any:
     """Pool each window's piece in each chunk, and then the pieces. No window is ever gathered."""
-    pieces, windows = {}, dict(pooling.windows)
+    pieces, windows = {}, {}
+    for axis, rule in pooling.windows.items():
+        windows[axis] = _Placed(rule, x.shape[axis]).part(range(rule.count(x.shape[axis])))[1]
     for axis in axes:
         length, outputs = x.shape[axis], windows[axis].count(x.shape[axis])
         starts, sizes, _ = windows[axis].on(length).taps(np.arange(outputs))
@@ -129,34 +132,38 @@ def _pool_in_pieces(
         if pooling.operation == "norm":
             first_stage = replace(first_stage, dtype=FLOAT64)
         return pool(replace(pooling, windows=windows, dtype=meta.dtype), pool(first_stage, x))
-    scale = 2.0 ** math.prod(x.shape[axis] for axis in pooling.windows).bit_length()
-
-    def total(cells: Any) -> Any:
-        """Add up each window, scaled down so that no sum overflows."""
-        parts = pool(Pooling("mean", pieces, FLOAT64, divisor=scale, counts=False), cells)
-        return pool(Pooling("sum", windows), parts)
-
     present = x.map_blocks(_present, dtype=BOOL, meta=np.empty(meta.shape, BOOL))
-    return da.map_blocks(_mean, total(x), total(present), meta.dtype, dtype=meta.dtype, meta=meta)
+    means, counts = pool(Pooling("mean", pieces, FLOAT64), x), pool(Pooling("sum", pieces), present)
+    # Scaled to sum to less than 1, so that no total overflows.
+    weights = counts / 2.0 ** math.prod(x.shape[axis] for axis in windows).bit_length()
+    weighted = _combine(np.multiply, means, weights, empty_like_chunks(x, FLOAT64))
+    total, weight = (pool(Pooling("sum", windows), each) for each in (weighted, weights))
+    return _combine(np.divide, total, weight, meta)
 
 
 def _present(cells: Array) -> Array:
     return ~np.ma.getmaskarray(cells)
 
 
-def _mean(totals: Any, counts: Array, result: np.dtype) -> Array:
+def _combine(operation: np.ufunc, values: Any, numbers: Any, meta: Array) -> Any:
+    combine = functools.partial(_under_mask, operation, meta.dtype)
+    return da.map_blocks(combine, values, numbers, dtype=meta.dtype, meta=meta)
+
+
+def _under_mask(operation: np.ufunc, result: np.dtype, values: Any, numbers: Array) -> Array:
+    """Compute on the data alone, since NumPy's masked division would mask a NaN too."""
     with np.errstate(invalid="ignore"):
-        means = (np.asarray(totals) / counts).astype(result)
-    return (
-        keep_fill_value(np.ma.MaskedArray(means, totals.mask), totals)
-        if is_masked(totals)
-        else means
-    )
+        found = operation(np.asarray(values), numbers).astype(result)
+    if not is_masked(values):
+        return found
+    return keep_fill_value(np.ma.MaskedArray(found, values.mask), values)
 
 
 def _pool_part(
     run: Run, pooling: Pooling, shape: Shape, cells: Array, windows: dict[int, Rule], starts: Shape
 ) -> Any:
+    if all(isinstance(rule, ListedWindows) and rule.outputs == 1 for rule in windows.values()):
+        windows = dict.fromkeys(windows, Adaptive(1))  # the same, but it has a quicker loop
     pooled = run(replace(pooling, windows=windows), cells)
     if pooling.indexed is None:
         return pooled

@@ -86,12 +86,12 @@ def test_processes_that_fill_a_cache_at_once(tmp_path):
     assert {path.suffix for path in files(tmp_path)} == {".kernel"}
 
 
+@exhaustive
 @pytest.mark.parametrize(
     "damage",
-    [pytest.param(lambda own, other: own[: len(own) // 2], id="cut short", marks=exhaustive),
-     pytest.param(lambda own, other: b"", id="empty", marks=exhaustive),
-     pytest.param(lambda own, _: own[:99] + bytes(99) + own[198:], id="zeroed", marks=exhaustive),
-     pytest.param(lambda own, other: other, id="another's")],
+    [lambda own, other: own[: len(own) // 2], lambda own, other: b"",
+     lambda own, other: own[:99] + bytes(99) + own[198:], lambda own, other: other],
+    ids=["cut short", "empty", "zeroed", "another's"],
 )  # fmt: skip
 def test_damaged_files_cost_a_compile(cache, damage):
     contents = [path.read_bytes() for path in files(cache)]

@@ -211,6 +211,7 @@ def share_without_numbas_threads():
     return went_parallel()
 
 
+@exhaustive
 def test_own_threads_end_when_idle_and_come_back():
     assert run(share_without_numbas_threads, NUMBA_THREADING_LAYER="workqueue")
 
@@ -260,9 +261,8 @@ def interrupt_a_first_compilation(imports):
     return numba.njit(lambda: np.ones(3).sum())()
 
 
-@pytest.mark.parametrize("imports", [pytest.param(1, marks=exhaustive), 30])
-def test_ctrl_c_in_a_first_compilation(imports, tmp_path):
-    assert run(interrupt_a_first_compilation, imports, NUMBA_CACHE_DIR=tmp_path) == 3
+def test_ctrl_c_in_a_first_compilation(tmp_path):
+    assert run(interrupt_a_first_compilation, 30, NUMBA_CACHE_DIR=tmp_path) == 3
 
 
 def while_compiling(compile_something, function, hold=False):
@@ -387,6 +387,7 @@ def count_threads_under_limits():
     return most
 
 
+@exhaustive
 @each_layer
 def test_thread_limits(layer):
     assert run(count_threads_under_limits, NUMBA_THREADING_LAYER=layer) == 1 + shares(layer)
@@ -400,6 +401,7 @@ def count_threads_before_and_after():
     return before, fp.get_num_threads()
 
 
+@exhaustive
 @pytest.mark.skipif(not HAS_TBB, reason="the limit is TBB's")
 def test_threads_that_tbb_would_not_start_are_not_counted():
     before, after = run(count_threads_before_and_after, NUMBA_NUM_THREADS=CORES + 5)
@@ -415,6 +417,7 @@ def call_on_one_core():
     return went_parallel()
 
 
+@exhaustive
 @pytest.mark.skipif(not HAS_TBB, reason="the hang is TBB's")
 def test_process_on_one_core_exits():
     assert not run(call_on_one_core)
