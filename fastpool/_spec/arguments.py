@@ -15,7 +15,6 @@ Array = NDArray[Any]
 Shape = tuple[int, ...]
 Integer = int | np.integer[Any]
 PerAxis = Integer | Sequence[Integer] | NDArray[np.integer[Any]]
-Padding = int | str | Sequence[int | Sequence[int]]
 Choice = TypeVar("Choice")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
