@@ -31,6 +31,8 @@ def native(x: NDArray[np.float32], flag: bool) -> None:
     assert_type(fp.pool_shape(x.shape, (2, 2)), tuple[int, ...])
     assert_type(fp.pool_shape((None, 8), (2,)), tuple[int | None, ...])
     assert_type(fp.grad.max_pool(x, x, 2), Array)
+    assert_type(fp.resize(x, (4, 4), mode="cubic", nodata=0), Array)
+    fp.resize(x, 4, mode="bicubic")  # type: ignore[call-overload]
     fp.max_pool(x, 2, padding="SAME")  # type: ignore[arg-type]
     fp.avg_pool(x, 2, strides=2)  # type: ignore[call-overload]
     fp.sum_pool(x, 2.0)  # type: ignore[call-overload]
@@ -46,6 +48,7 @@ def containers(
     assert_type(fp.max_pool(lazy, 2), dask.array.Array)
     assert_type(fp.max_pool(lazy, 2, return_indices=True)[0], dask.array.Array)
     assert_type(fp.avg_pool(labelled, {"lat": 4, "lon": 4}), xarray.DataArray)
+    assert_type(fp.resize(labelled, {"lat": 4}), xarray.DataArray)
     assert_type(fp.global_max_pool(dataset, axis="time"), xarray.Dataset)
 
 

@@ -1,17 +1,20 @@
 """The native resizing function."""
 
 import math
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._containers.resizer import Resizer
 from .._spec import filters
-from .._spec.arguments import Array, PerAxis, as_dtype, as_flag, as_real, choose, per_axis
+from .._spec.arguments import Array, as_dtype, as_flag, as_real, choose, per_axis
 from .._spec.dtypes import is_float
 from .._spec.resizing import AxisResize, Resizing, check_resizable, filtered, nearest
+from .._spec.types import Axes, Container, Sizes
 from .pooling import pooled_axes
+
+Mode = Literal["linear", "cubic", "lanczos", "area", "nearest"]
 
 _FILTERS = {
     "nearest": filters.NEAREST,
@@ -69,7 +72,7 @@ def as_nodata(value: Any, dtype: np.dtype) -> float:
 def _result_dtype(source: np.dtype, dtype: Any) -> np.dtype:
     if source.kind != "c":
         return as_dtype("dtype", dtype)
-    if dtype not in (np.dtype("c8"), np.dtype("c16")) and dtype not in (np.complex64, complex):
+    if dtype not in (np.dtype("c8"), np.dtype("c16")):
         raise TypeError(f"dtype must be complex64 or complex128 for a complex x, not {dtype!r}.")
     return check_resizable("dtype", np.dtype(dtype))
 
@@ -77,18 +80,32 @@ def _result_dtype(source: np.dtype, dtype: Any) -> np.dtype:
 RESIZE = Resizer("resize", describe, axis_at=(1,))
 
 
+class _Keywords(TypedDict, total=False):
+    axis: Axes | None
+    mode: Mode
+    antialias: bool
+    skipna: bool
+    nodata: float | None
+    dtype: DTypeLike | None
+    out: Array | None
+
+
+@overload
+def resize(x: Container, size: Sizes, **keywords: Unpack[_Keywords]) -> Container: ...
+@overload
+def resize(x: ArrayLike, size: Sizes, **keywords: Unpack[_Keywords]) -> Array: ...
 def resize(
     x: ArrayLike,
-    size: PerAxis,
+    size: Sizes,
     *,
-    axis: PerAxis | None = None,
-    mode: str = "linear",
+    axis: Axes | None = None,
+    mode: Mode = "linear",
     antialias: bool = True,
     skipna: bool = False,
     nodata: float | None = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
-) -> Array:
+) -> Any:
     """Resize some axes, so that the result covers the same extent as `x` with other cells.
 
     Parameters

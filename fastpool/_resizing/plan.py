@@ -45,7 +45,7 @@ class ResizingPlan:
         planned: list[Launch] = []
 
         def launches() -> list[Launch]:  # planning compiles, so it waits until `out` is checked
-            if not planned and math.prod(shape):
+            if not planned and 0 not in shape:
                 crops = any(rule.method.map == "crop" for rule in rules.values())
                 fill = [self._fill_outside(rules, shape)] if crops else []
                 planned[:] = self._launches(layouts, rules, order) + fill
@@ -142,7 +142,7 @@ class AdjointPlan:
                 f"grad_output has shape {upstream[0]}, but the forward call gives {expected}."
             )
         allocate = allocator(shape, dtype, order)
-        if not math.prod(shape):
+        if 0 in shape:
             return Call(lambda *_: allocate(), shape, dtype, order)
         forward = _taps(_changing(rules, shape), shape, order)
         taps = {axis: AdjointTaps(each) for axis, each in forward.items()}

@@ -137,7 +137,9 @@ def plan_filtering(
     before, across, after = passes
     band, channels = design.band_rows, rows.channels
     by_windows = after is not None and not 0 <= after.step <= after.width
-    ring_rows = 0 if after is None else after.width + band
+    ring_rows = 0
+    if after is not None:
+        ring_rows = band + (after.width if by_windows else min(after.width, after.length))
     strips, tile_strips = _split_across(design, across, rows, ring_rows)
     strip = divide_round_up(across.outputs, strips)
     tile = min(strip * tile_strips, across.outputs)

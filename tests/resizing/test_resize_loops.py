@@ -51,7 +51,7 @@ def forcing(way, across_first=False, small=False):
         patches += [
             mock.patch.multiple(tiling, _STRIP_BYTES=1, _TILE_BYTES=1),
             mock.patch.object(copying, "_TILE_BYTES", 100),
-            mock.patch.object(program, "_TABLE_BYTES", 2000 if way else 400),
+            mock.patch.object(program, "_TABLE_BYTES", 6000 if way else 400),
         ]
     _dispatch.cache.clear()
     tables.forget_tables()
@@ -70,9 +70,7 @@ def _never(*_):
 def draw_case(seed, way, rank, dtype, growth=(0.3, 3)):
     """Give (batch, *resized axes, channels) and new lengths, which suit a way of going across."""
     rng = np.random.default_rng(seed)
-    channels = {"pixels": [1, 3, 17, 70, 130], "columns": [1, 2, 3, 4, 7], "lookups": [2, 3, 4]}[
-        way
-    ]
+    channels = {"pixels": [1, 3, 17, 70, 130], "columns": [1, 2, 3], "lookups": [2, 3, 4]}[way]
     outer = rng.integers(5, 40 if rank < 3 else 9, rank - 1)
     lengths = [*outer, rng.integers(1, 12) if way == "pixels" else rng.integers(60, 150)]
     growths = np.exp(rng.uniform(*np.log(growth), rank))

@@ -10,6 +10,7 @@ from ..._resizing.plan import AdjointPlan
 from ..._spec.arguments import Array, PerAxis, as_array, errors_of
 from ..._spec.dtypes import is_float
 from .. import resizing as forward
+from ..resizing import Mode
 from .checks import check_floats, working_dtype
 
 _NAME = "grad.resize"
@@ -33,7 +34,7 @@ def resize(
     size: PerAxis,
     *,
     axis: PerAxis | None = None,
-    mode: str = "linear",
+    mode: Mode = "linear",
     antialias: bool = True,
     skipna: bool = False,
     nodata: float | None = None,
@@ -67,18 +68,18 @@ def _holes(x: Array, skipna: bool, nodata: float | None) -> Array | None:
 
 
 def _around_holes(
-    upstream: Array, holes: Array, size: PerAxis, axis: PerAxis | None, mode: str, antialias: bool
+    upstream: Array, holes: Array, size: PerAxis, axis: PerAxis | None, mode: Mode, antialias: bool
 ) -> Array:
     """Follow the forward call: beside a hole, the valid cells' linear weights are rescaled."""
     valid = (~holes).astype(upstream.dtype)
 
-    def resized(cells: Array, mode: str) -> Array:
+    def resized(cells: Array, mode: Mode) -> Array:
         return forward.resize(cells, size, axis=axis, mode=mode, antialias=antialias)
 
-    def spread(part: Array, mode: str) -> Array:
+    def spread(part: Array, mode: Mode) -> Array:
         return resize(part, valid, size, axis=axis, mode=mode, antialias=antialias)
 
-    gentle = "linear" if mode in ("cubic", "lanczos") else mode
+    gentle: Mode = "linear" if mode in ("cubic", "lanczos") else mode
     weights = resized(valid, gentle)
     clear = np.zeros_like(weights, bool)
     if gentle != mode:
