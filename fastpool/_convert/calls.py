@@ -104,6 +104,14 @@ def read_pooling(call: Call, ndim: int) -> Pooling:
     return _reader(call).describe(ndim, FLOAT32, **arguments_of(call))
 
 
+def read_if_valid(call: Call, rank: int) -> Pooling | None:
+    """Read a pooling of so many spatial axes, or give None if its front end refuses it."""
+    try:
+        return read_pooling(call, rank + 2)
+    except (TypeError, ValueError):
+        return None
+
+
 def read_sampling(call: Call, ndim: int) -> Sampling:
     arguments = arguments_of(call)
     if call.framework == "onnx":

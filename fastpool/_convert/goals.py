@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._frontends.forms import Window
+from .._frontends.forms import AxisRequest
 from .._spec.shapes import Unknown
 from .._spec.windows import Adaptive, Rule, Sliding, SlidingWindows, Taps, Windows
 from .tables import all_taps, overhang
@@ -26,7 +26,7 @@ class Case(NamedTuple):
 class Attempt(NamedTuple):
     """A window to ask the target for, and the steps around it that it needs."""
 
-    window: Window
+    window: AxisRequest
     widths: tuple[int, int] = (0, 0)  # to pad the input by
     skipped: int = 0  # outputs before the first one wanted
     step: int = 1  # between the outputs wanted
@@ -85,8 +85,8 @@ def _thinned(goal: Goal) -> Iterator[Goal]:
 
 def adaptive_attempts(goal: Goal) -> list[Attempt]:
     if goal.known or isinstance(goal.rule, Adaptive):
-        return [Attempt(Window(outputs=goal.cases[0].windows.outputs))]
-    return [Attempt(Window())]
+        return [Attempt(AxisRequest(outputs=goal.cases[0].windows.outputs))]
+    return [Attempt(AxisRequest())]
 
 
 def sliding_attempts(goal: Goal) -> list[Attempt]:
@@ -97,7 +97,7 @@ def sliding_attempts(goal: Goal) -> list[Attempt]:
     if placed or others:
         attempts += _with_steps(placed or others[:1], goal.rule)
     for windows in others:
-        window = Window(windows.size, windows.stride, windows.dilation, windows.before)
+        window = AxisRequest(windows.size, windows.stride, windows.dilation, windows.before)
         afters = windows.before, overhang(windows), *range(min(overhang(windows), _SLACK))
         attempts += (Attempt(window._replace(after=after)) for after in afters)
     return list(dict.fromkeys(attempts))
@@ -110,7 +110,7 @@ def _with_steps(placed: list[SlidingWindows], rule: Rule) -> Iterator[Attempt]:
     given = rule.pads(first.length)[1] if isinstance(rule, Sliding) else 0
     afters = given, before, first.counted_after, reach, 0
     for stride, step in (first.stride, 1), (1, first.stride):
-        bare = Window(first.size, stride, first.dilation if first.size > 1 else 1)
+        bare = AxisRequest(first.size, stride, first.dilation if first.size > 1 else 1)
         for after in afters:
             yield Attempt(bare._replace(before=before, after=after), step=step)
         for after in afters:

@@ -10,7 +10,8 @@ from .calls import read_pooling
 from .disagreements import about_pooling
 from .goals import lengths_for
 from .recipe import NO_HELP, Recipe, least_length
-from .search import Found, Source, Target, fewest_steps, offered, reduces_alike, source_of
+from .search import Found, Target, fewest_steps, offered, reduces_alike
+from .source import Source, source_of
 from .steps import TITLES, Call, Framework
 
 _OPERATIONS = {"max": "max pooling", "mean": "average pooling", "norm": "Lp pooling"}
@@ -70,7 +71,7 @@ def _differing_rule(source: Source, targets: Sequence[Target]) -> str:
             if isinstance(source.lengths[number], Unknown):
                 return f"the windows of {axis} grow with its length, and {title}'s have one size."
             return f"the adaptive windows of {axis} are uneven, and {title} has none like them."
-        if rule.dilation > 1 and targets[0].framework != "onnx" and not _dilates(source, targets):
+        if rule.dilation > 1 and not _dilates(source, targets):
             return f"{axis} has a dilation, and {title} has none for this operation."
         if len({rule.pads(length)[0] for length in lengths_for(rule)}) > 1:
             return (

@@ -9,7 +9,7 @@ from .._spec.windows import Sliding
 Attributes = dict[str, Any]
 
 
-class Window(NamedTuple):
+class AxisRequest(NamedTuple):
     """What is asked of a form along one axis."""
 
     size: int = 1
@@ -20,8 +20,8 @@ class Window(NamedTuple):
     outputs: int | None = None  # all that an adaptive form reads; None keeps the axis as it is
 
 
-class Windows(NamedTuple):
-    """The fields of `Window`, each as a list with an entry for every spatial axis."""
+class Request(NamedTuple):
+    """The fields of `AxisRequest`, each as a list with an entry for every spatial axis."""
 
     sizes: list[int]
     strides: list[int]
@@ -31,7 +31,7 @@ class Windows(NamedTuple):
     outputs: list[int | None]
 
     @classmethod
-    def of(cls, windows: Sequence[Window]) -> "Windows":
+    def of(cls, windows: Sequence[AxisRequest]) -> "Request":
         return cls(*map(list, zip(*windows, strict=True)))
 
 
@@ -44,7 +44,7 @@ class Form(NamedTuple):
     """
 
     op: str
-    spell: Callable[[Windows], Attributes]
+    spell: Callable[[Request], Attributes]
     switches: Attributes
     channels_last: bool = False
     is_reliable: Callable[[Sliding, int], bool] = lambda rule, length: True

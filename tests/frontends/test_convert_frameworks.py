@@ -61,7 +61,8 @@ def check_unknown_lengths(source, to, seeds):
         except ValueError as error:
             assert "Known lengths" in str(error), call
             continue
-        for length in 7, 8, 9, 10, 11, 12, 64, 101:
+        shortest = 7 if any("must have a length" in note for note in recipe.notes) else 1
+        for length in *range(shortest, 13), 64, 101:
             if is_stable(call, shape := shape_of([length, length + 3][:rank], last)):
                 check(call, recipe, shape)
         translated += 1

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 from ..._spec.pooling import Pooling
 from ..._spec.windows import Sliding
-from ..forms import Attributes, Extent, Form, Windows, changed, grid_switches, leaves_gaps
+from ..forms import Attributes, Extent, Form, Request, changed, grid_switches, leaves_gaps
 
 _OP_TYPES = {"max": "MaxPool", "mean": "AveragePool", "norm": "LpPool"}
 
 
-def _sliding(windows: Windows) -> Attributes:
-    return {"kernel_shape": windows.sizes} | changed(
-        strides=(windows.strides, 1),
-        pads=(windows.before + windows.after, 0),
-        dilations=(windows.dilations, 1),
+def _sliding(request: Request) -> Attributes:
+    return {"kernel_shape": request.sizes} | changed(
+        strides=(request.strides, 1),
+        pads=(request.before + request.after, 0),
+        dilations=(request.dilations, 1),
     )
 
 
@@ -27,6 +27,8 @@ def runs_in_onnxruntime(rule: Sliding, length: int) -> bool:
 
 def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:
     op_type, exponent = _OP_TYPES[pooling.operation], pooling.exponent
+    if rank > 3:  # which onnxruntime refuses
+        return
     if pooling.operation == "norm" and not (exponent > 0 and exponent.is_integer()):
         return
     power = {"p": int(exponent)} if pooling.operation == "norm" else {}
@@ -40,7 +42,7 @@ def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:
             yield Form(
                 op_type, _sliding, placing | divisor | power, is_reliable=runs_in_onnxruntime
             )
-    yield Form(f"Global{op_type}", lambda windows: {}, power)
+    yield Form(f"Global{op_type}", lambda request: {}, power)
 
 
 def sampling_calls() -> Iterator[Attributes]:

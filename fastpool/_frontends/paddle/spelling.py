@@ -5,25 +5,25 @@ from collections.abc import Iterator
 
 from ..._spec.pooling import Pooling
 from ..._spec.windows import Sliding
-from ..forms import Attributes, Extent, Form, Windows, changed, grid_switches
+from ..forms import Attributes, Extent, Form, Request, changed, grid_switches
 from .pooling import LAYOUTS
 
 _KINDS = {"max": "max", "mean": "avg", "norm": "lp"}
 
 
-def _sliding(windows: Windows) -> Attributes:
-    padding = windows.before
-    if windows.after != padding:
-        padding = list(itertools.chain(*zip(windows.before, windows.after, strict=True)))
+def _sliding(request: Request) -> Attributes:
+    padding = request.before
+    if request.after != padding:
+        padding = list(itertools.chain(*zip(request.before, request.after, strict=True)))
     return {
-        "kernel_size": windows.sizes,
-        "stride": windows.strides,
+        "kernel_size": request.sizes,
+        "stride": request.strides,
         **changed(padding=(padding, 0)),
     }
 
 
-def _adaptive(windows: Windows) -> Attributes:
-    return {"output_size": windows.outputs if len(windows.outputs) > 1 else windows.outputs[0]}
+def _adaptive(request: Request) -> Attributes:
+    return {"output_size": request.outputs if len(request.outputs) > 1 else request.outputs[0]}
 
 
 def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:

@@ -5,22 +5,22 @@ from collections.abc import Iterator
 
 from ..._spec.pooling import Pooling
 from ..._spec.windows import Sliding
-from ..forms import Attributes, Extent, Form, Windows, leaves_gaps
+from ..forms import Attributes, Extent, Form, Request, leaves_gaps
 from .pooling import SPATIAL
 
 
-def _sliding(windows: Windows) -> Attributes:
-    return {"ksize": windows.sizes, "strides": windows.strides}
+def _sliding(request: Request) -> Attributes:
+    return {"ksize": request.sizes, "strides": request.strides}
 
 
-def _padded(channels_last: bool, windows: Windows) -> Attributes:
-    pairs = [[0, 0], *map(list, zip(windows.before, windows.after, strict=True))]
+def _padded(channels_last: bool, request: Request) -> Attributes:
+    pairs = [[0, 0], *map(list, zip(request.before, request.after, strict=True))]
     pairs.insert(len(pairs) if channels_last else 1, [0, 0])
-    return _sliding(windows) | {"padding": pairs}
+    return _sliding(request) | {"padding": pairs}
 
 
-def _dilated(windows: Windows) -> Attributes:
-    return {"window_shape": windows.sizes, "dilations": windows.dilations}
+def _dilated(request: Request) -> Attributes:
+    return {"window_shape": request.sizes, "dilations": request.dilations}
 
 
 def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 from ..._spec.pooling import Pooling
 from ..._spec.windows import Sliding
-from ..forms import Attributes, Extent, Form, Windows, changed, grid_switches
+from ..forms import Attributes, Extent, Form, Request, changed, grid_switches
 
 
-def _sliding(windows: Windows) -> Attributes:
-    optional = changed(padding=(windows.before, 0), dilation=(windows.dilations, 1))
-    attributes = {"kernel_size": windows.sizes, "stride": windows.strides, **optional}
+def _sliding(request: Request) -> Attributes:
+    optional = changed(padding=(request.before, 0), dilation=(request.dilations, 1))
+    attributes = {"kernel_size": request.sizes, "stride": request.strides, **optional}
     # Lists of one entry would do everywhere but in lp_pool1d.
     return {name: each[0] if len(each) == 1 else each for name, each in attributes.items()}
 
 
-def _adaptive(windows: Windows) -> Attributes:
-    return {"output_size": windows.outputs}
+def _adaptive(request: Request) -> Attributes:
+    return {"output_size": request.outputs}
 
 
 def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:
