@@ -7,15 +7,16 @@ import numpy as np
 
 from .._frontends.forms import Form
 from .._spec.arguments import Array
-from .._spec.windows import Rule, Sliding, SlidingWindows, Windows
+from .._spec.windows import Sliding, SlidingWindows
 from .goals import Attempt, Case, Goal
+from .tables import RegularRule, RegularWindows
 
 
 class Fit(NamedTuple):
     """An attempt that gives the source's windows."""
 
     attempt: Attempt
-    rule: Rule
+    rule: RegularRule
     thinning: slice | None  # of the input
     kept: slice  # of the outputs
     factors: Array  # for each output kept, the target's divisor over the source's
@@ -45,11 +46,21 @@ def _named(needs: dict[str, bool]) -> frozenset[str]:
 
 
 def fit(
-    goal: Goal, attempt: Attempt, rule: Rule, form: Form, source_divides: bool, target_divides: bool
+    goal: Goal,
+    attempt: Attempt,
+    rule: RegularRule,
+    form: Form,
+    source_divides: bool,
+    target_divides: bool,
 ) -> Fit | None:
     """Check the windows that `rule`, the target's reading of an attempt, has on every length."""
     lengths = [case.windows.length + sum(attempt.widths) for case in goal.cases]
     if isinstance(rule, Sliding):
+        if attempt.alone and (
+            rule.pads(lengths[0])[0] != attempt.window.before
+            or rule.count(lengths[0]) != goal.cases[0].windows.outputs
+        ):
+            return None
         if goal.known and lengths[0] < form.shortest(rule):
             return None
         if not all(form.is_reliable(rule, length) for length in lengths):
@@ -90,7 +101,7 @@ def _kept(goal: Goal, attempt: Attempt, counts: list[int]) -> slice | None:
     return None
 
 
-def _has_cells(case: Case, windows: Windows, padded: int, outputs: Array) -> bool:
+def _has_cells(case: Case, windows: RegularWindows, padded: int, outputs: Array) -> bool:
     """Tell whether some of the target's windows read just the source's cells of the input."""
     if isinstance(windows, SlidingWindows):
         windows = replace(windows, length=case.windows.length, before=windows.before + padded)

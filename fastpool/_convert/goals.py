@@ -9,8 +9,8 @@ import numpy as np
 
 from .._frontends.forms import AxisRequest
 from .._spec.shapes import Unknown
-from .._spec.windows import Adaptive, Rule, Sliding, SlidingWindows, Taps, Windows
-from .tables import all_taps, overhang
+from .._spec.windows import Adaptive, Sliding, SlidingWindows, Taps
+from .tables import RegularRule, RegularWindows, all_taps, overhang
 
 LONGEST_PERIOD = 2**10  # of window, padding and stride together, on an axis of unknown length
 _SLACK = 8  # how far past the least that would do a size, stride or padding is tried
@@ -19,7 +19,7 @@ _SLACK = 8  # how far past the least that would do a size, stride or padding is 
 class Case(NamedTuple):
     """The source's windows on one length."""
 
-    windows: Windows
+    windows: RegularWindows
     taps: Taps
 
 
@@ -30,17 +30,18 @@ class Attempt(NamedTuple):
     widths: tuple[int, int] = (0, 0)  # to pad the input by
     skipped: int = 0  # outputs before the first one wanted
     step: int = 1  # between the outputs wanted
+    alone: bool = False  # it is of use only if the target's windows start and end just so
 
 
 @dataclass(frozen=True)
 class Goal:
-    rule: Rule
+    rule: RegularRule
     cases: list[Case]  # one for a known length, else enough of them to stand for every length
     known: bool
     thinning: slice | None = None  # the cases are on these cells of the input only
 
 
-def goals_of(rule: Rule, length: int) -> list[Goal]:
+def goals_of(rule: RegularRule, length: int) -> list[Goal]:
     """Give a rule's goal, and then any other that comes to the same."""
     known = not isinstance(length, Unknown)
     placed = [rule.on(each) for each in ([length] if known else lengths_for(rule))]
@@ -48,7 +49,7 @@ def goals_of(rule: Rule, length: int) -> list[Goal]:
     return [goal, *_thinned(goal)]
 
 
-def lengths_for(rule: Rule) -> list[int]:
+def lengths_for(rule: RegularRule) -> list[int]:
     """Give lengths that stand for all on which a rule has a window, the longest first."""
     if not isinstance(rule, Sliding):
         return [2 * rule.count(0) + 1, rule.count(0), 1]
@@ -99,11 +100,11 @@ def sliding_attempts(goal: Goal) -> list[Attempt]:
     for windows in others:
         window = AxisRequest(windows.size, windows.stride, windows.dilation, windows.before)
         afters = windows.before, overhang(windows), *range(min(overhang(windows), _SLACK))
-        attempts += (Attempt(window._replace(after=after)) for after in afters)
+        attempts += (Attempt(window._replace(after=after), alone=True) for after in afters)
     return list(dict.fromkeys(attempts))
 
 
-def _with_steps(placed: list[SlidingWindows], rule: Rule) -> Iterator[Attempt]:
+def _with_steps(placed: list[SlidingWindows], rule: RegularRule) -> Iterator[Attempt]:
     """Ask for the same windows, with their padding inside the call or before it."""
     first = placed[0]
     before, reach = first.before, max(map(overhang, placed))

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 from .._frontends.forms import AxisRequest, Form, Request
 from .._spec.pooling import Pooling
-from .._spec.windows import Rule, Sliding
+from .._spec.windows import Adaptive, Sliding
 from .around import rescaled, reshaping
 from .calls import SPELLINGS, read_if_valid
 from .fits import Fit, fit, least_needs
 from .goals import Attempt, Goal, adaptive_attempts, goals_of, sliding_attempts
 from .source import Source, reduction
 from .steps import Call, Framework, Scale, Step, Transpose
-from .tables import divides
+from .tables import RegularRule, divides, rules_of
 
 
 class Target(NamedTuple):
@@ -30,8 +30,8 @@ class Target(NamedTuple):
     pooling: Pooling
 
     @property
-    def rule(self) -> Rule:
-        return next(iter(self.pooling.windows.values()))
+    def rule(self) -> RegularRule:
+        return next(iter(rules_of(self.pooling).values()))
 
 
 def _call(framework: Framework, form: Form, windows: Sequence[AxisRequest]) -> Call:
@@ -107,10 +107,14 @@ def _fits(source: Source, target: Target, attempts: Sequence[tuple[Goal, Attempt
     """Give the first attempt that works along one axis, for each set of steps that one needs."""
     found: dict[frozenset[str], Fit] = {}
     counts = divides(source.pooling), divides(target.pooling)
+    tried = set()
     for goal, attempt in attempts:
-        if any(needs <= least_needs(attempt, goal.thinning) for needs in found):
+        if found and any(needs <= least_needs(attempt, goal.thinning) for needs in found):
             continue
         rule = _rule_of(target, attempt.window)
+        if (key := (id(goal), rule, attempt[1:], attempt.window.before)) in tried:
+            continue  # a form with named padding makes one rule of many attempts
+        tried.add(key)
         result = fit(goal, attempt, rule, target.form, *counts)
         if not result or any(needs <= result.needs for needs in found):
             continue
@@ -120,11 +124,11 @@ def _fits(source: Source, target: Target, attempts: Sequence[tuple[Goal, Attempt
     return list(found.values())
 
 
-def _rule_of(target: Target, window: AxisRequest) -> Rule:
+def _rule_of(target: Target, window: AxisRequest) -> RegularRule:
     """Give the rule that a form would have with a window, if it can say all of that window."""
     rule = target.rule
     if not isinstance(rule, Sliding):
-        return Sliding(1) if window.outputs is None else replace(rule, outputs=window.outputs)
+        return Sliding(1) if window.outputs is None else Adaptive(window.outputs)
     padding = rule.padding if isinstance(rule.padding, str) else (window.before, window.after)
     return Sliding(
         window.size, window.stride, window.dilation, padding, rule.rounding, rule.counting

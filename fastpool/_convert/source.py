@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 from .._spec.arguments import Shape
 from .._spec.pooling import Pooling
-from .._spec.windows import Rule, Sliding
+from .._spec.windows import Sliding
 from .steps import Call
+from .tables import RegularRule, rules_of
 
 
 class Source(NamedTuple):
     """A pooling as one of a batch of arrays with channels."""
 
     pooling: Pooling
-    rules: list[Rule]  # for each spatial axis
+    rules: list[RegularRule]  # for each spatial axis
     lengths: Shape  # likewise
     channels_last: bool
     batched: bool  # torch's input need not be
@@ -29,7 +30,7 @@ def source_of(call: Call, pooling: Pooling, shape: Shape) -> Source:
     channels_last = batched and 1 in pooling.windows
     first = 1 if 1 in pooling.windows else 2
     axes = range(first, len(shape) - channels_last)
-    rules = [pooling.windows.get(axis, Sliding(1)) for axis in axes]
+    rules = [rules_of(pooling).get(axis, Sliding(1)) for axis in axes]
     return Source(pooling, rules, tuple(shape[axis] for axis in axes), channels_last, batched)
 
 

@@ -1,17 +1,34 @@
 """Lists a pooling's windows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from .._spec.arguments import Shape
 from .._spec.pooling import Pooling
 from .._spec.shapes import Unknown
-from .._spec.windows import Positions, SlidingWindows, Taps, Windows, unpooled_length
+from .._spec.windows import (
+    Adaptive,
+    AdaptiveWindows,
+    Positions,
+    Sliding,
+    SlidingWindows,
+    Taps,
+    unpooled_length,
+)
+
+# All that the frameworks' pooling calls, other than fractional ones, are read into.
+RegularRule = Sliding | Adaptive
+RegularWindows = SlidingWindows | AdaptiveWindows
 
 MOST_WINDOWS = 2**22  # along one axis
 _SHOWN = 5  # windows at each end of a printed table
+
+
+def rules_of(pooling: Pooling) -> Mapping[int, RegularRule]:
+    return cast(Mapping[int, RegularRule], pooling.windows)
 
 
 def divides(pooling: Pooling) -> bool:
@@ -20,7 +37,7 @@ def divides(pooling: Pooling) -> bool:
     return pooling.counts and (pooling.operation == "mean" or scaled_norm)
 
 
-def all_taps(windows: Windows) -> Taps:
+def all_taps(windows: RegularWindows) -> Taps:
     if windows.outputs > MOST_WINDOWS:
         raise ValueError(
             f"shape gives an axis {windows.outputs} windows, and the limit is {MOST_WINDOWS}."
@@ -98,7 +115,7 @@ def list_windows(pooling: Pooling, shape: Shape) -> WindowTable:
     pooling.result_shape(shape)
     table = WindowTable()
     table.divisor = 1 if pooling.divisor is None else pooling.divisor
-    for axis, rule in sorted(pooling.windows.items()):
+    for axis, rule in sorted(rules_of(pooling).items()):
         if isinstance(length := shape[axis], Unknown):
             raise ValueError(f"shape must give the length of axis {axis}, which is pooled.")
         windows = rule.on(length)

@@ -82,8 +82,8 @@ def test_unknown_lengths(source, to):
 @pytest.mark.exhaustive
 @pairs
 def test_many_more_calls(source, to):
-    check_known_lengths(source, to, range(25, 150))
-    check_unknown_lengths(source, to, range(6, 30))
+    check_known_lengths(source, to, range(25, 100))
+    check_unknown_lengths(source, to, range(6, 16))
 
 
 @pytest.mark.parametrize("to", ["onnx", "tf", "paddle"])

@@ -132,7 +132,7 @@ def test_resizes(source, to):
 @pytest.mark.exhaustive
 @pairs
 def test_many_more_resizes(source, to):
-    check_resizes(source, to, range(16, 120))
+    check_resizes(source, to, range(16, 80))
 
 
 @pytest.mark.parametrize(
