@@ -93,6 +93,18 @@ class Blender:
             return fixed_point.blend_as_floats(cells, weights)
         return self._encode([weighted_sum(self.locator, p, weights) for p in self._parts(cells)])
 
+    @property
+    def has_hasty(self) -> bool:
+        """Whether `hasty` may be used, which needs a fill of zero and results that show NaN."""
+        locator = self.locator
+        return locator.normalised and locator.mode != "nearest" and is_float(self.image)
+
+    def hasty(self, cells: Sequence[Vector], located: Located) -> tuple[Vector, Vector]:
+        """Blend any points without leaving slots out, and tell where that may have gone wrong."""
+        (part,) = self._parts(cells)
+        total = weighted_sum(self.locator, part, located.weights.slots, zero=0.0)
+        return self._encode([total]), total.isnan()
+
     def careful(self, cells: Sequence[Vector], located: Located, fill: Fill) -> Vector:
         weights = located.weights
         if self.locator.mode == "nearest":

@@ -63,6 +63,18 @@ class Cells:
             cells += pointer.gather(offsets, length)
         return [cells[channel :: self.together] for channel in range(self.together)]
 
+    def from_patch(self, walk: Walk, image: Vector, at: Vector) -> list[list[Vector]]:
+        """Do as `gather` does, for a vector of points that lies in a patch."""
+        shape, first, patch = (
+            walk.locator.patches,
+            walk.table.point(at).patch,
+            walk.table.vector(at).patch,
+        )
+        assert shape and first and patch
+        return [
+            shape.read(Pointer(image, self.dtype), walk.axes[0].step, first.corner, patch.shifts)
+        ]
+
     def runs_of_vector(
         self, walk: Walk, at: Vector, plain: bool = False
     ) -> list[tuple[Vector, Sequence[Vector], int]]:

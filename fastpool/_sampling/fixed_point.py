@@ -3,22 +3,22 @@
 The weights sum to exactly one, so whole pixels and flat regions stay exact.
 """
 
-import operator
 from collections.abc import Sequence
 
 import numpy as np
 
 from .. import _simd as simd
 from .._simd import Vector
-from .._spec.dtypes import FLOAT32, INT32
+from .._spec.dtypes import FLOAT32, INT32, INT64
 from .cells import Cells
-from .locate import fold
+from .halves import halves, lane_order
 from .strided import BytePointer
 from .walk import Walk
 
 UINT8 = np.dtype("u1")
 _BITS = 14
 _ONE = 1 << _BITS
+_ROUNDER = 2.0**23  # adding it rounds a float32, and leaves the whole number in its lowest bits
 _WORD = 4  # bytes
 _BLOCK = 16  # bytes within which `lookup_bytes` and `pack_blocks` work
 
@@ -28,11 +28,9 @@ def margin(channels: int) -> int:
     return -(-(-2 * channels % _WORD) // channels)
 
 
-def _corner_weights(
-    down: Vector, across: Vector, both: Vector, total: Vector | int
-) -> list[Vector]:
-    """Give four whole weights, from those of the lower row, the right column and their corner."""
-    return [total - down - (across - both), across - both, down - both, both]
+def _rounding(a: Vector, b: Vector | int) -> Vector:
+    """Give a product of two shares as a weight, plus `_ROUNDER`."""
+    return simd.math("fmuladd", a * _ONE, b, _ROUNDER)
 
 
 def rounded(value: Vector) -> Vector:
@@ -45,10 +43,11 @@ def blend_as_floats(
     """Give what `blend_pixels` does, for any layout, and with a fill for what the weights lack."""
     top, bottom, left, right = weights
     rows, columns = (1, 1) if fill is None else (top + bottom, left + right)
-    shares = bottom * columns, right * rows, bottom * right, simd.full(rows * columns, FLOAT32)
-    down, across, both, total = (simd.math("rint", share * _ONE) for share in shares)
+    factors = (bottom, columns), (right, rows), (bottom, right), (simd.full(rows, FLOAT32), columns)
+    down, across, both, total = (_rounding(a, b) - _ROUNDER for a, b in factors)
     blended = simd.full(0, FLOAT32) if fill is None else (_ONE - total) * fill
-    for cell, weight in zip(cells, _corner_weights(down, across, both, total), strict=True):
+    corners = total - down - across + both, across - both, down - both, both
+    for cell, weight in zip(cells, corners, strict=True):
         blended = simd.math("fmuladd", cell.astype(FLOAT32), weight, blended)
     return rounded(blended * (1 / _ONE))
 
@@ -57,19 +56,11 @@ def blend_pixels(walk: Walk, cells: Cells, image: Vector, at: Vector) -> Vector:
     """Blend a plain vector of points whose channels are adjacent, and give their bytes in order."""
     _, bottom, _, right = walk.table.vector(at).weights.slots
     channels, lanes = cells.together, bottom.lanes
-    shares = bottom * _ONE, right * _ONE, bottom * _ONE * right
-    down, across, both = map(simd.round_to_int32, shares)
-    first, *others = _corner_weights(down, across, both, _ONE)
-    pairs = (first & 0xFFFF) | others[0] << 16, others[1] | others[2] << 16
-
     sums = [simd.full(_ONE // 2, INT32, lanes)] * channels
-    for (shared, offsets, length), pair in zip(
-        cells.runs_of_vector(walk, at, plain=True), pairs, strict=True
-    ):
-        words = BytePointer(image + shared, INT32).gather(offsets, -(-length // _WORD))
-        for channel in range(channels):
-            neighbours = _widen_pair(words, channel, channel + channels)
-            sums[channel] += simd.multiply_add_pairs(neighbours, pair.view("i2"))
+    rows = zip(cells.runs_of_vector(walk, at, plain=True), _row_weights(bottom, right), strict=True)
+    for (shared, offsets, _), weights in rows:
+        for channel, pair in enumerate(_neighbours(image + shared, offsets, channels)):
+            sums[channel] += simd.multiply_add_pairs(pair, weights)
 
     a, b, c, d = ([total >> _BITS for total in sums] * _WORD)[:_WORD]
     packed = simd.pack_blocks(simd.pack_blocks(a, b, "i2"), simd.pack_blocks(c, d, "i2"), UINT8)
@@ -81,14 +72,44 @@ def blend_pixels(walk: Walk, cells: Cells, image: Vector, at: Vector) -> Vector:
     return simd.shuffle(ordered.view(INT32), words_kept).view(UINT8)
 
 
-def _widen_pair(words: Sequence[Vector], left: int, right: int) -> Vector:
-    """Give two bytes of each point's words as a pair of int16."""
-    picked = []
-    for number in sorted({left // _WORD, right // _WORD}):
-        picks = np.full((words[0].lanes, _WORD), -1)
-        for place, byte in (0, left), (2, right):
-            if byte // _WORD == number:
-                picks[:, place] = np.arange(0, picks.size, _WORD) % _BLOCK + byte % _WORD
-        table = words[number].view(UINT8)
-        picked.append(simd.lookup_bytes(table, simd.constant(picks.ravel().tolist(), "i1")))
-    return fold(picked, operator.or_).view("i2")
+def _row_weights(bottom: Vector, right: Vector) -> tuple[Vector, Vector]:
+    """Give each point's two int16 weights in the upper row, and those in the lower."""
+
+    def pairs(total: Vector | int, second: Vector) -> Vector:
+        order = [lane + 2 * second.lanes * (lane % 2) for lane in range(2 * second.lanes)]
+        return simd.shuffle((total - second).view("i2"), order, (second << 16).view("i2"))
+
+    one = simd.full(1, FLOAT32)
+    factors = (one, bottom), (one, right), (bottom, right)
+    down, across, both = (_rounding(a, b).view(INT32) for a, b in factors)
+    lower = pairs(down, both)
+    return pairs(_ONE, across) - lower, lower
+
+
+def _neighbours(row: Vector, offsets: Sequence[Vector], channels: int) -> list[Vector]:
+    """Give, for each channel, each point's left and right cell as a pair of int16."""
+    # A word is to hold two channels' left cells and then their right ones, or one's with zeros.
+    picks = [
+        side + channel if channel < channels else -1
+        for first in range(0, channels, 2)
+        for side in (0, channels)
+        for channel in (first, first + 1)
+    ]
+    if len(picks) == _WORD:
+        words = [_picked(BytePointer(row, INT32).gather(offsets)[0], picks)]
+    else:
+        ordered, half = [offsets[lane] for lane in lane_order(len(offsets))], len(offsets) // 2
+        loaded = [BytePointer(row, INT64).gather(ordered[at : at + half])[0] for at in (0, half)]
+        words = halves(simd.concatenate([_picked(each, picks) for each in loaded]))
+    pairs = []
+    for word in words:
+        both = word.view("u2")
+        pairs += [both] if len(pairs) == channels - 1 else [both & 0xFF, both >> 8]
+    return [pair.view("i2") for pair in pairs]
+
+
+def _picked(points: Vector, picks: Sequence[int]) -> Vector:
+    """Rearrange the bytes of each lane. A negative pick gives zero."""
+    starts = np.arange(0, points.nbytes, len(picks))[:, None] % _BLOCK
+    every = np.where(np.less(picks, 0), -1, starts + picks).ravel().tolist()
+    return simd.lookup_bytes(points.view(UINT8), simd.constant(every, "i1")).view(points.dtype)

@@ -1,5 +1,7 @@
 """The choices that both forward loops make alike."""
 
+from typing import Any
+
 import numpy as np
 
 from .._spec.dtypes import is_float
@@ -17,7 +19,8 @@ def blends_in_fixed_point(planner: Planner) -> bool:
     )
 
 
-def choose_blender(planner: Planner, geometry: Geometry, margin: int = 0) -> Blender:
+def choose_blender(planner: Planner, geometry: Geometry, **options: Any) -> Blender:
+    """`options` are the locator's."""
     sampling, values = planner.sampling, planner.values
     image, result, fill, has_holes = planner.image, values.result, values.fill, any(values.holes)
     if sampling.mode == "nearest" and image.type is result.type and not has_holes:
@@ -25,7 +28,7 @@ def choose_blender(planner: Planner, geometry: Geometry, margin: int = 0) -> Ble
         fill = result = np.dtype(f"u{image.itemsize}")
         image = result if image.isnative else result.newbyteorder()
     exact = is_float(image) and sampling.mode != "nearest" and not planner.normalised
-    locator = planner.locator(geometry, skips_zeros=exact, has_holes=has_holes, margin=margin)
+    locator = planner.locator(geometry, skips_zeros=exact, has_holes=has_holes, **options)
     truncate = sampling.truncate and not is_float(result)
     in_fixed_point = blends_in_fixed_point(planner)
     return Blender(locator, image, result, fill, truncate, values.holes, in_fixed_point)

@@ -16,6 +16,7 @@ from .._runtime.records import Bytes, Count, Real, Record
 from .._simd import Vector, where
 from .._spec.dtypes import BOOL, FLOAT32, INT32
 from .._spec.sampling import KEYS_A, TAPS, Border, Mode
+from .patches import Patch, PatchShape
 
 UNUSED = -0.0  # the weight of a slot that no tap falls in; no real weight has these bits
 
@@ -23,6 +24,7 @@ UNUSED = -0.0  # the weight of a slot that no tap falls in; no real weight has t
 PLAIN = 0  # every slot counts, and there is no fill
 CAREFUL = 1  # some slots must be left out, or some fill added
 NOWHERE = 2  # there is only fill
+IN_PATCH = 4  # added to either of the first two, if one patch holds all the slots
 
 _PERIODIC = "reflection", "mirror", "wrap"
 
@@ -70,6 +72,7 @@ class Located(NamedTuple):
     place: Place
     weightings: list[Weights]  # for each of the locator's `modes`
     slopes: list[Vector]  # of the weights, by the caller's coordinate
+    patch: Patch | None
 
     @property
     def weights(self) -> Weights:
@@ -100,6 +103,7 @@ class Locator:
     has_slopes: bool = False
     has_holes: bool = False  # cells may be missing
     margin: int = 0  # cells past a plain point's last slot that must exist too
+    patches: PatchShape | None = None  # to look for
 
     @property
     def rank(self) -> int:
@@ -133,6 +137,7 @@ class Locator:
                 for _ in self.modes
             ],
             [field(self.weight, 0) for _ in range(slots * self.has_slopes)],
+            Patch(field(INT32, 0), field(INT32, 0)) if self.patches else None,
         )
 
     def build_place(self, field: Callable[[np.dtype, float], Vector]) -> Place:
@@ -166,11 +171,11 @@ class Locator:
                     [each.fraction.astype(self.weight) for each in positions], simd.minimum
                 )
                 kind = where(least.equals(0).any(), CAREFUL, PLAIN)
-            save(kind, self._merge(axes, taps))
+            save(*self._merge(axes, taps, kind))
 
         def edge() -> None:
             taps = list(map(self._edge, axes, self.borders, values or in_pixels(), bases))
-            save(simd.integer(CAREFUL), self._merge(axes, taps))
+            save(*self._merge(axes, taps, simd.integer(CAREFUL)))
 
         def nowhere() -> None:
             located = self.build(lambda dtype, value: simd.full(value, dtype, self.lanes))
@@ -217,8 +222,10 @@ class Locator:
             tests += [x > 0 for x in values]
         return fold(tests, operator.and_)
 
-    def _merge(self, axes: Sequence[Axis], taps: Sequence[_AxisTaps]) -> Located:
-        """Combine the taps of all the axes."""
+    def _merge(
+        self, axes: Sequence[Axis], taps: Sequence[_AxisTaps], kind: Vector
+    ) -> tuple[Vector, Located]:
+        """Combine the taps of all the axes, and look for a patch."""
         offsets = [
             [cell.astype(self.offset) * axis.step for cell in each.cells]
             for axis, each in zip(axes, taps, strict=True)
@@ -230,7 +237,12 @@ class Locator:
             outside = fold([each.outside for each in by_axis], lambda a, b: a + b * (1 - a))
             weightings.append(Weights(slots, outside if not (slots and self.normalised) else None))
         place = Place(fold([each[0] for each in offsets]), jumps)
-        return Located(place, weightings, [slope for each in taps for slope in each.slopes])
+        slopes, patch = [slope for each in taps for slope in each.slopes], None
+        if self.patches:
+            lengths: list[Vector] = [axis.length for axis in axes]
+            patch, fits = self.patches.find(lengths, *(each.cells[0] for each in taps))
+            kind += where(fits, IN_PATCH, 0)
+        return kind, Located(place, weightings, slopes, patch)
 
     def _interior(self, axis: Axis, border: Border, position: Position) -> _AxisTaps:
         first, none = self._first_tap(position.whole), simd.full(0, self.weight, self.lanes)

@@ -16,6 +16,7 @@ from .._spec.sampling import TAPS, Sampling, float_for
 from .._spec.sampling_sources import Displacement, Grid, Matrix, Points, grid_span
 from . import readers, table
 from .locate import Axis, Locator
+from .patches import PatchShape
 from .traversal import POINTS, Run, Traversal
 from .values import Values
 from .walk import Dimension, Job
@@ -66,6 +67,14 @@ class Planner:
         self.taps, self.rank = TAPS[sampling.mode], len(sampling.source.axes)
         self._grid = sampling.source if isinstance(sampling.source, Grid) else None
         self.normalised = self._grid is not None
+        self.patches = None
+        if (
+            self.rank == 2
+            and image.itemsize == self.values.weight.itemsize
+            and "wrap" not in sampling.borders
+            and not any(self.values.holes)
+        ):
+            self.patches = PatchShape.best(image, self.taps)
         self._borders = dict(zip(sampling.source.axes, sampling.borders, strict=True))
         self._steps = struct.Struct(f"={len(coordinates)}q")
         self._programs: dict[Hashable, Program] = {}
@@ -123,6 +132,7 @@ class Planner:
         least_tasks: int,
         channel_multiple: int,
         owns_cells: bool = False,
+        plane_bytes: int = 0,
     ) -> Launch:
         """Cut a call into tasks, splitting the channels into groups until there are `least_tasks`.
 
@@ -160,6 +170,7 @@ class Planner:
             group=group,
             component_step=traversal.coordinates[0][1][-1] if self._grid else 0,
             image_end=traversal.image_reach[1],
+            plane_bytes=plane_bytes,
             fill_validity=self.values.fill_validity,
             nodata=self.values.nodata_bits,
             missing_result=self.values.missing_bits,
@@ -168,15 +179,20 @@ class Planner:
         tasks = tiles * groups // tiles_in_task
         return launcher(program.kernel, job, tasks, seconds, program.scratch_bytes)
 
+    def tiled(self, traversal: Traversal) -> bool:
+        """Tell whether a row of points may run across the rows of an array that it reads."""
+        if traversal.rows.role != POINTS or traversal.rows.length == 1:
+            return False
+        steps = zip(traversal.columns.coordinates, traversal.rows.coordinates, strict=True)
+        crosswise = any(abs(along) > abs(down) > 0 for along, down in steps)
+        return crosswise or isinstance(self.sampling.source, Matrix)
+
     def _tile(self, traversal: Traversal, program: Program, per_point: float) -> tuple[int, int]:
         """Give a tile's rows and columns."""
         columns, rows = traversal.columns, traversal.rows
         height, width = 0, program.capacity
-        if rows.role == POINTS and rows.length > 1:
-            steps = zip(columns.coordinates, rows.coordinates, strict=True)
-            crosswise = any(abs(along) > abs(down) > 0 for along, down in steps)
-            if crosswise or isinstance(self.sampling.source, Matrix):
-                height, width = _TILE[0], min(_TILE[1], width)
+        if self.tiled(traversal):
+            height, width = _TILE[0], min(_TILE[1], width)
         blocks = divide_round_up(columns.length, width)
         width = round_up(divide_round_up(columns.length, blocks), program.lanes)
         return height or math.ceil(_SHORTEST_TASK / 4 / (per_point * width)), width

@@ -1,6 +1,6 @@
 """Readers: for each source of coordinates, the code that gives a vector of them."""
 
-import math
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ import numpy as np
 from .. import _simd as simd
 from .._simd import Pointer, Vector, where
 from .._spec.dtypes import FLOAT32, FLOAT64, INT32
+from .halves import halves, lane_order
 from .locate import Axis, Coordinates, Locator, Position, fold
 from .strided import load_scattered, load_strided
 
@@ -32,7 +33,8 @@ class Row(NamedTuple):
     counted: Vector  # the entry of `point` that grows along the row
 
 
-Read = Callable[[Vector, Vector], Coordinates]  # takes a point's number, and how many are left
+# Takes a point's number and how many are left. It is called for each vector of a row, in order.
+Read = Callable[[Vector, Vector], Coordinates]
 
 
 @dataclass(frozen=True)
@@ -121,26 +123,34 @@ class MatrixReader(Reader):
             lines.append((fold([*terms, entries.load(rank)]), entries.load(row.counted)))
         first = fold([where(row.counted.equals(n), index, 0) for n, index in enumerate(row.point)])
 
-        def positions(at: Vector, lanes: Sequence[int]) -> list[Vector]:
-            index = simd.constant(lanes, FLOAT64) + (first + at)
+        def positions(at: Vector) -> list[Vector]:
+            index = simd.arange(locator.lanes, FLOAT64) + (first + at)
             values = [simd.math("fmuladd", index, slope, start) for start, slope in lines]
-            if not self.projective:
-                return values
-            *values, divisor = values
-            factor = 1 / divisor
-            # On the horizon this adds NaN, which gets the fill under any border.
-            return [simd.math("fmuladd", value, factor, factor - factor) for value in values]
+            if self.projective:
+                factor = 1 / values.pop()
+                # On the horizon this adds NaN, which gets the fill under any border.
+                values = [simd.math("fmuladd", value, factor, factor - factor) for value in values]
+            return [_snap(value, locator, axes) for value in values]
+
+        if not self.splits:
+            return lambda at, count: Coordinates(functools.partial(positions, at))
+
+        # This rounds a position as `_snap` does. One that is far outside stays outside.
+        splitter = _SPLITTER + 2.0 ** -(_FRACTION_BITS + 1) + 0.5 * (locator.mode == "nearest")
+        index = simd.constant(lane_order(locator.lanes), FLOAT64) + first
+        early = 0 if self.projective else splitter
+        firsts = [simd.math("fmuladd", index, slope, start + early) for start, slope in lines]
+        passed = simd.Variable(simd.full(0, FLOAT64, locator.lanes // 2))
 
         def read(at: Vector, count: Vector) -> Coordinates:
-            def values() -> list[Vector]:
-                return [_snap(x, locator, axes) for x in positions(at, range(locator.lanes))]
-
-            if not self.splits:
-                return Coordinates(values)
-            order = _splitting_order(locator.lanes)
-            return Coordinates(
-                values, (), [_split(x, locator, order) for x in positions(at, order)]
-            )
+            along = simd.concatenate([passed.get()] * 2)
+            passed.set(passed.get() + locator.lanes)
+            pairs = zip(lines, firsts, strict=True)
+            values = [simd.math("fmuladd", along, slope, start) for (_, slope), start in pairs]
+            if self.projective:
+                factor = 1 / values.pop()
+                values = [simd.math("fmuladd", value, factor, splitter) for value in values]
+            return Coordinates(functools.partial(positions, at), (), list(map(_split, values)))
 
         return read
 
@@ -155,16 +165,9 @@ def _snap(x: Vector, locator: Locator, axes: Sequence[Axis]) -> Vector:
     return where(abs(x - whole) <= tolerance, whole, x)
 
 
-def _splitting_order(lanes: int) -> list[int]:
-    """Order float64 lanes so that taking their halves apart moves nothing between blocks."""
-    half = simd.shuffle_lanes(INT32) // 2
-    return np.arange(lanes).reshape(-1, 2, half).swapaxes(0, 1).ravel().tolist()
-
-
-def _split(x: Vector, locator: Locator, order: Sequence[int]) -> Position:
-    """Round a position as `_snap` does, and split it. One that is far outside stays outside."""
-    rounding = math.ldexp(0.5, -_FRACTION_BITS) + 0.5 * (locator.mode == "nearest")
-    halves, lanes = (x + (_SPLITTER + rounding)).view(FLOAT32), 2 * np.argsort(order)
-    low, high = (simd.shuffle(halves, (lanes + half).tolist()).view("u4") for half in (0, 1))
-    fraction = (low >> 32 - _FRACTION_BITS).view(INT32).astype(FLOAT32) * 2.0**-_FRACTION_BITS
-    return Position(high.view(INT32) - int(np.float64(_SPLITTER).view("i8") >> 32), fraction)
+def _split(x: Vector) -> Position:
+    """Take apart a position to which `_SPLITTER` was added."""
+    low, high = halves(x)
+    fraction = (low.view("u4") >> 32 - _FRACTION_BITS).view(INT32).astype(FLOAT32)
+    whole = high - int(np.float64(_SPLITTER).view("i8") >> 32)
+    return Position(whole, fraction * 2.0**-_FRACTION_BITS)

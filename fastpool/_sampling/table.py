@@ -65,7 +65,7 @@ class Table:
         column = self._columns()
         return self.locator.build(lambda dtype, _: column(dtype).load(at, self.locator.lanes))
 
-    def point(self, at: Vector, lanes: int) -> Located:
+    def point(self, at: Vector, lanes: int = simd.SCALAR) -> Located:
         """Fetch one point, with its weights spread over `lanes`."""
         column = self._columns()
 
@@ -82,6 +82,3 @@ class Table:
     def places(self, at: Vector) -> list[Place]:
         """Fetch a vector's places as scalars, which is quicker than taking a vector apart."""
         return [self.place(at + lane) for lane in range(self.locator.lanes)]
-
-    def offsets(self, at: Vector) -> Vector:
-        return self._columns()(self.locator.offset).load(at, self.locator.lanes)

@@ -5,7 +5,7 @@ are cut into tiles, and a block is one row of a tile.
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
 from .. import _simd as simd
@@ -55,6 +55,7 @@ class Job(Record):
     group: Count  # channels in a task
     component_step: Bytes  # between one point's coordinates in a grid
     image_end: Bytes  # from the image's origin to just past its highest element
+    plane_bytes: Bytes  # of a plane that is worth fetching whole and in advance, or else 0
     fill_validity: Bytes  # from a fill to the number that is 0 if it counts as missing
     nodata: Bits  # as the image stores it, in the machine's byte order
     missing_result: Bits
@@ -78,6 +79,7 @@ class Block(NamedTuple):
     start: Cursor
     points: Vector
     channels: Vector
+    row: Vector
 
 
 class Walk:
@@ -118,8 +120,8 @@ class Walk:
             [simd.where(along.counted.equals(n), count, at) for n, at in enumerate(cursor.point)],
         )
 
-    def blocks(self) -> Iterator[Block]:
-        """Loop over the blocks of the kernel's tasks."""
+    def blocks(self, prefetch: Callable[[Vector, Vector], None] | None = None) -> Iterator[Block]:
+        """Loop over the kernel's blocks. ``prefetch(image, at)`` follows the locating of a vector."""
         job, tasks = self.job, (self.arguments.first_task, self.arguments.end_task)
         across = (self.columns.length - 1) / job.tile_width + 1
         down = (self.rows.length - 1) / job.tile_height + 1
@@ -134,11 +136,13 @@ class Walk:
             points = simd.minimum(self.columns.length - left, job.tile_width)
             channels = simd.minimum(self.channels.length - corner.get().channel, job.group)
             for row in simd.loop(top, simd.minimum(top + job.tile_height, self.rows.length)):
-                block = Block(self._moved(corner.get(), 2, row), points, channels)
-                self._locate(block)
+                block = Block(self._moved(corner.get(), 2, row), points, channels, row)
+                for at in self._locating(block):
+                    if prefetch:
+                        prefetch(block.start.image, at)
                 yield block
 
-    def _locate(self, block: Block) -> None:
+    def _locating(self, block: Block) -> Iterator[Vector]:
         start, steps = block.start, self._dimension(1)[1]
         counted = simd.maximum(self.columns.counted, 0)  # any will do for a row of one point
         row = Row(start.coordinates, steps, self.job.component_step, start.point, counted)
@@ -146,6 +150,7 @@ class Walk:
         for at in simd.loop(0, block.points, self.locator.lanes):
             save = functools.partial(self.table.save, at)
             self.locator.locate(self.axes, read(at, block.points - at), save)
+            yield at
 
     def at_channel(self, start: Cursor, channel: Vector) -> Cursor:
         return self._moved(start, 0, channel)

@@ -17,6 +17,7 @@ from ..traversal import Traversal
 from ..walk import Block, Walk
 
 _CELL_SECONDS = 3e-11
+_BLOCK = 512  # points, which keeps tasks small enough to share evenly
 _AHEAD = 8  # points by which to prefetch
 _MOST_PREFETCHED = 8  # slots
 
@@ -30,7 +31,8 @@ def plan(planner: Planner, traversal: Traversal) -> Launch:
 
 def _choose(planner: Planner, geometry: Geometry, adjacent: bool) -> Program:
     blender = choose_blender(planner, geometry)
-    return planner.compile(emit, geometry, blender.locator, blender, adjacent)
+    program = planner.compile(emit, geometry, blender.locator, blender, adjacent)
+    return program._replace(capacity=min(program.capacity, _BLOCK))
 
 
 def emit(

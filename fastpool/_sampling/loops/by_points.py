@@ -1,55 +1,139 @@
 """The forward loop with a point in each lane: for planes, or a few channels side by side."""
 
+import functools
+import operator
+from collections.abc import Callable, Iterator
+
 from ... import _simd as simd
 from ..._runtime.arguments import Arguments
 from ..._simd import Vector
-from .. import fixed_point
+from ..._spec.dtypes import BOOL
+from .. import fixed_point, patches
 from ..blend import Blender, Fill
 from ..cells import Cells
 from ..forward import blends_in_fixed_point, choose_blender
-from ..locate import NOWHERE, PLAIN, Locator
+from ..locate import CAREFUL, IN_PATCH, NOWHERE, PLAIN, Locator, fold
 from ..planning import Geometry, Launch, Planner, Program
+from ..prefetch import Lookahead, prefetch_vector
 from ..readers import Reader
 from ..strided import side_by_side, store_points
 from ..traversal import Traversal
 from ..walk import Cursor, Walk
 
 _CELL_SECONDS = 8e-11
+_LEAST_TASKS = 16
+_SMALL_PLANE = 2**16  # bytes
+_DENSE_SAMPLING = (
+    128  # the most bytes of a plane for each point, if most of its lines are to be read
+)
 
 
 def plan(planner: Planner, traversal: Traversal, together: int) -> Launch:
+    adjacent = traversal.adjacent(together, planner.taps)
+    in_patches = together == 1 and adjacent and _suits_patches(planner, traversal)
     program = planner.program(
-        traversal, _choose, together, traversal.adjacent(together, planner.taps)
+        traversal, _choose, together, adjacent, in_patches, planner.tiled(traversal)
     )
-    return planner.launch(traversal, program, _CELL_SECONDS, 8, channel_multiple=together)
+    plane_bytes, points = traversal.image_reach[0], traversal.columns.length
+    if points > program.capacity or plane_bytes > min(_SMALL_PLANE, _DENSE_SAMPLING * points):
+        plane_bytes = 0
+    return planner.launch(
+        traversal, program, _CELL_SECONDS, _LEAST_TASKS, together, plane_bytes=plane_bytes
+    )
 
 
-def _choose(planner: Planner, geometry: Geometry, together: int, adjacent: bool) -> Program:
-    in_words = adjacent and blends_in_fixed_point(planner)
-    blender = choose_blender(planner, geometry, fixed_point.margin(together) if in_words else 0)
+def _suits_patches(planner: Planner, traversal: Traversal) -> bool:
+    if (shape := planner.patches) is None:
+        return False
+    (lengths, strides, _), (rows, columns) = traversal.image, traversal.axes
+    return (
+        strides[columns] == planner.image.itemsize
+        and shape.height <= lengths[rows] <= patches.LONGEST_AXIS
+        and shape.width <= lengths[columns] <= patches.LONGEST_AXIS
+        and shape.pays(traversal.channels.length)
+    )
+
+
+def _choose(
+    planner: Planner,
+    geometry: Geometry,
+    together: int,
+    adjacent: bool,
+    in_patches: bool,
+    tiled: bool,
+) -> Program:
+    margin = fixed_point.margin(together) if adjacent and blends_in_fixed_point(planner) else 0
+    blender = choose_blender(
+        planner, geometry, margin=margin, patches=planner.patches if in_patches else None
+    )
     cells = Cells(blender.image, together, adjacent)
-    return planner.compile(emit, geometry, blender.locator, blender, cells)
+    return planner.compile(emit, geometry, blender.locator, blender, cells, tiled)
 
 
 def emit(
-    arguments: Arguments, locator: Locator, reader: Reader, blender: Blender, cells: Cells
+    arguments: Arguments,
+    locator: Locator,
+    reader: Reader,
+    blender: Blender,
+    cells: Cells,
+    tiled: bool,
 ) -> None:
     walk = Walk(arguments, locator, reader)
-    step = walk.columns.samples
-    for block in walk.blocks():
+    for block in walk.blocks(None if tiled else functools.partial(prefetch_vector, walk, cells)):
         for channel in simd.loop(0, block.channels, cells.together):
             plane = walk.at_channel(block.start, channel)
-            for at in simd.loop(0, block.points, locator.lanes):
-                address, count = plane.samples + at * step, block.points - at
-                if any(blender.holes):
-                    values, missing = _around_holes(walk, blender, cells, plane, at)
-                    if blender.holes.mask:
-                        itemsize = blender.result.itemsize
-                        in_mask = walk.in_result_mask(address, itemsize)
-                        store_points(in_mask, missing, cells.together, step // itemsize, count)
-                else:
-                    values = _blend(walk, blender, cells, plane, at)
-                store_points(address, values, cells.together, step, count)
+            if any(blender.holes):
+                _plane_with_holes(walk, blender, cells, plane, block.points)
+            else:
+                lookahead = Lookahead(walk, cells, tiled, block, plane)
+                _plane(walk, blender, cells, plane, block.points, lookahead)
+
+
+def _plane(
+    walk: Walk, blender: Blender, cells: Cells, plane: Cursor, points: Vector, lookahead: Lookahead
+) -> None:
+    """Take each stretch of like vectors in a loop of its own, which then keeps its registers."""
+    lanes, step, width = walk.locator.lanes, walk.columns.samples, cells.together
+    pixel = width * blender.result.itemsize
+    whole, at = simd.where(step.equals(pixel), points & -lanes, 0), simd.Variable(simd.integer(0))
+
+    def advance() -> None:
+        lookahead.step(at.get())
+        at.set(at.get() + lanes)
+
+    def stretch(suits: Callable[[Vector], Vector]) -> Iterator[None]:
+        return simd.loop_while(lambda: (at.get() < whole) & suits(walk.table.kind(at.get())))
+
+    def write(values: Vector) -> None:
+        simd.store(plane.samples + at.get() * pixel, values)
+        advance()
+
+    for _ in simd.loop_while(lambda: at.get() < points):
+        start = at.get()
+        if walk.locator.patches:
+            for _ in stretch(lambda kind: kind.equals(PLAIN + IN_PATCH)):
+                write(_plain(walk, blender, cells, plane, at.get(), in_patch=True))
+        if blender.has_hasty:
+            # Scattered points mix the kinds at random, and no branch on that could be predicted.
+            sure = simd.Variable(simd.full(True, BOOL))
+            for _ in stretch(lambda kind: (kind <= CAREFUL) & sure.get()):
+                located, gathered = (
+                    walk.table.vector(at.get()),
+                    cells.gather(walk, plane.image, at.get()),
+                )
+                values, doubts = zip(
+                    *(blender.hasty(each, located) for each in gathered), strict=True
+                )
+                sure.set(~fold(doubts, operator.or_).any())
+                with simd.when(sure.get(), likely=True):
+                    write(side_by_side(values))
+        else:
+            for _ in stretch(lambda kind: kind.equals(PLAIN)):
+                write(_plain(walk, blender, cells, plane, at.get(), in_patch=False))
+        with simd.when(at.get().equals(start)):
+            values = _careful(walk, blender, cells, plane, start)
+            store_points(plane.samples + start * step, values, width, step, points - start)
+            advance()
 
 
 def _fills(walk: Walk, blender: Blender, cells: Cells, plane: Cursor) -> list[Fill]:
@@ -57,45 +141,56 @@ def _fills(walk: Walk, blender: Blender, cells: Cells, plane: Cursor) -> list[Fi
     return [blender.load_fill(walk.job, address, walk.locator.lanes) for address in addresses]
 
 
-def _blend(walk: Walk, blender: Blender, cells: Cells, plane: Cursor, at: Vector) -> Vector:
-    """Give the results of a vector of points, each point's channels side by side."""
-    kind = walk.table.kind(at)
+def _plain(
+    walk: Walk, blender: Blender, cells: Cells, plane: Cursor, at: Vector, in_patch: bool
+) -> Vector:
+    """Give the results of a plain vector of points, each point's channels side by side."""
+    if blender.in_fixed_point and cells.adjacent:
+        return fixed_point.blend_pixels(walk, cells, plane.image, at)
+    if in_patch:
+        gathered = cells.from_patch(walk, plane.image, at)
+    else:
+        gathered = cells.gather(walk, plane.image, at, plain=True)
+    return side_by_side([blender.plain(each, walk.table.vector(at)) for each in gathered])
 
-    def plain() -> Vector:
-        if blender.in_fixed_point and cells.adjacent:
-            return fixed_point.blend_pixels(walk, cells, plane.image, at)
-        located, gathered = walk.table.vector(at), cells.gather(walk, plane.image, at, plain=True)
-        return side_by_side([blender.plain(each, located) for each in gathered])
 
-    def careful() -> Vector:
-        located, gathered = walk.table.vector(at), cells.gather(walk, plane.image, at)
-        pairs = zip(gathered, _fills(walk, blender, cells, plane), strict=True)
+def _careful(walk: Walk, blender: Blender, cells: Cells, plane: Cursor, at: Vector) -> Vector:
+    """Do as `_plain` does, for a vector of any kind."""
+    fills = _fills(walk, blender, cells, plane)
+
+    def somewhere() -> Vector:
+        located, gather = (
+            walk.table.vector(at),
+            functools.partial(cells.gather, walk, plane.image, at),
+        )
+        if walk.locator.patches:
+            from_patch = functools.partial(cells.from_patch, walk, plane.image, at)
+            gathered = simd.branch(walk.table.kind(at) >= IN_PATCH, from_patch, gather, likely=None)
+        else:
+            gathered = gather()
+        pairs = zip(gathered, fills, strict=True)
         return side_by_side([blender.careful(each, located, fill) for each, fill in pairs])
 
     def nowhere() -> Vector:
-        return side_by_side(list(map(blender.nowhere, _fills(walk, blender, cells, plane))))
+        return side_by_side(list(map(blender.nowhere, fills)))
 
-    def other() -> Vector:
-        if "constant" not in walk.locator.borders:
-            return careful()
-        return simd.branch(kind.equals(NOWHERE), nowhere, careful, likely=None)
-
-    return simd.branch(kind.equals(PLAIN), plain, other)
+    if "constant" not in walk.locator.borders:
+        return somewhere()
+    return simd.branch(walk.table.kind(at).equals(NOWHERE), nowhere, somewhere, likely=None)
 
 
-def _around_holes(
-    walk: Walk, blender: Blender, cells: Cells, plane: Cursor, at: Vector
-) -> tuple[Vector, Vector]:
-    """Do as `_blend` does, and also give the bytes of the results' mask."""
-    gathered, located = cells.gather(walk, plane.image, at), walk.table.vector(at)
-    masks = (
-        cells.gather(walk, plane.image, at, mask=True)
-        if blender.holes.mask
-        else [[]] * len(gathered)
-    )
-    results = [
-        blender.around_holes(walk.job, gathered[channel], masks[channel], located, fill)
-        for channel, fill in enumerate(_fills(walk, blender, cells, plane))
-    ]
-    values, missing = zip(*results, strict=True)
-    return side_by_side(values), side_by_side([each.astype("u1") for each in missing])
+def _plane_with_holes(
+    walk: Walk, blender: Blender, cells: Cells, plane: Cursor, points: Vector
+) -> None:
+    step, itemsize, has_mask = walk.columns.samples, blender.result.itemsize, blender.holes.mask
+    for at in simd.loop(0, points, walk.locator.lanes):
+        gathered, located = cells.gather(walk, plane.image, at), walk.table.vector(at)
+        masks = cells.gather(walk, plane.image, at, mask=True) if has_mask else [[]] * len(gathered)
+        channels = zip(gathered, masks, _fills(walk, blender, cells, plane), strict=True)
+        results = [blender.around_holes(walk.job, c, mask, located, f) for c, mask, f in channels]
+        values, missing = (side_by_side(each) for each in zip(*results, strict=True))
+        address, count = plane.samples + at * step, points - at
+        store_points(address, values, cells.together, step, count)
+        if has_mask:
+            in_mask = walk.in_result_mask(address, itemsize)
+            store_points(in_mask, missing.astype("u1"), cells.together, step // itemsize, count)
