@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime.call import Call
-from .._runtime.layout import Layout, allocator, dense, dense_steps, has_steps
+from .._runtime.layout import Layout, allocator, dense, dense_layout, is_dense, order_of
 from .._spec.arguments import Array
 from .._spec.sampling import Sampling, float_for
 from .chain_rule import to_arrays
+from .job import Buffers
 from .loops import coordinate_gradient, image_gradient
-from .plan import Kinds, channels_together, dense_layout, do_nothing
-from .planning import Launch, Planner
-from .traversal import Traversal
-from .walk import Buffers
+from .plan import Kinds, channels_together, do_nothing
+from .planning import Launch, Planner, Work
 
 
 class Gradients(NamedTuple):
@@ -47,15 +46,19 @@ class SamplingGradientPlan:
                 f"grad_output has shape {given[0]}, but the forward call gives {shape}."
             )
         source, working, dtype = self.sampling.source, self.working, np.dtype(image[2].type)
-        packed = dense_layout((image[0], image[1], working))
-        traversal = self.planner.traverse(shape, packed, *coordinates)
-        order, image_order = traversal.order, traversal.image_order
-        converts_x = image[2] != working
-        converts_upstream = given[2] != working or not has_steps(given, dense_steps(shape, order))
-        of_image = self._bind_image(traversal) if self.of_image else None
-        if not (converts_x or packed == image):
-            traversal = self.planner.traverse(shape, image, *coordinates)
-        of_points = self._bind_points(traversal) if self.of_points else None
+        image_order, converts_x = order_of(image), image[2] != working
+        reads_packed = converts_x or is_dense(image, image_order)
+        packed = (
+            image
+            if reads_packed and not converts_x
+            else dense_layout(image[0], working, image_order)
+        )
+        work = self.planner.traverse(shape, (packed, *coordinates))
+        order, of_image = work.traversal.order, self._bind_image(work) if self.of_image else None
+        converts_upstream = given[2] != working or not is_dense(given, order)
+        if not reads_packed:
+            work = self.planner.traverse(shape, layouts[1:])
+        of_points = self._bind_points(work) if self.of_points else None
 
         def run(upstream: Array, x: Array, *coordinates: Array, out: None = None) -> Gradients:
             upstream = dense(upstream, order, working) if converts_upstream else upstream
@@ -69,12 +72,12 @@ class SamplingGradientPlan:
 
         return Call(run, image[0], dtype, image_order)
 
-    def _bind_image(self, traversal: Traversal) -> Callable[..., Array]:
-        new_gradient = allocator(traversal.image[0], self.working, traversal.image_order)
+    def _bind_image(self, work: Work) -> Callable[..., Array]:
+        new_gradient = allocator(work.image[0], self.working, work.traversal.image_order)
         launch: Launch = do_nothing
-        if 0 not in traversal.shape:
-            together = channels_together(self.planner, traversal)
-            launch = image_gradient.plan(self.planner, traversal, together)
+        if 0 not in work.shape:
+            together = channels_together(self.planner, work)
+            launch = image_gradient.plan(self.planner, work, together)
 
         def run(upstream: Array, *coordinates: Array) -> Array:
             gradient = new_gradient()
@@ -84,16 +87,16 @@ class SamplingGradientPlan:
 
         return run
 
-    def _bind_points(self, traversal: Traversal) -> Callable[..., Array]:
+    def _bind_points(self, work: Work) -> Callable[..., Array]:
         """Give what finds the gradient at each point, as `to_arrays` takes it."""
-        summed, planner = traversal.channels.axes, self.planner
-        shape = [1 if axis in summed else length for axis, length in enumerate(traversal.shape)]
+        summed, planner = work.traversal.channels.axes, self.planner
+        shape = [1 if axis in summed else length for axis, length in enumerate(work.shape)]
         new_gradient = allocator(
-            (*shape, planner.rank), self.working, [*traversal.order, len(shape)]
+            (*shape, planner.rank), self.working, [*work.traversal.order, len(shape)]
         )
-        if 0 in traversal.shape or self.sampling.mode == "nearest":
+        if 0 in work.shape or self.sampling.mode == "nearest":
             return lambda *arrays: np.zeros_like(new_gradient())
-        launch = coordinate_gradient.plan(planner, traversal, channels_together(planner, traversal))
+        launch = coordinate_gradient.plan(planner, work, channels_together(planner, work))
 
         def run(upstream: Array, x: Array, *coordinates: Array) -> Array:
             gradient = new_gradient()

@@ -11,8 +11,8 @@ from .. import _simd as simd
 from .._simd import Vector, where
 from .._spec.dtypes import BOOL, INT64, is_float
 from . import fixed_point
+from .job import Setup
 from .locate import Located, Locator, Weights, fold
-from .walk import Job
 
 Load = Callable[[Vector], Vector]  # reads a vector from an address
 
@@ -75,12 +75,14 @@ class Blender:
     holes: Holes
     in_fixed_point: bool
 
-    def load_fill(self, job: Job, address: Vector, lanes: int, load: Load | None = None) -> Fill:
+    def load_fill(
+        self, setup: Setup, address: Vector, lanes: int, load: Load | None = None
+    ) -> Fill:
         """Read one channel's fill into every lane, or several channels' with `load`."""
         if self.locator.normalised:
             return Fill(simd.full(0, simd.register_dtype(self.fill), lanes), None)
         load = load or (lambda at: simd.spread(simd.Pointer(at, self.fill).load(0), lanes))
-        return Fill(load(address), load(address + job.fill_validity) if any(self.holes) else None)
+        return Fill(load(address), load(address + setup.fill_validity) if any(self.holes) else None)
 
     def plain(self, cells: Sequence[Vector], located: Located) -> Vector:
         """Blend points of which every slot counts."""
@@ -124,7 +126,7 @@ class Blender:
 
     def around_holes(
         self,
-        job: Job,
+        setup: Setup,
         cells: Sequence[Vector],
         masks: Sequence[Vector],
         located: Located,
@@ -136,11 +138,11 @@ class Blender:
         of the other cells, with their weights rescaled.
         """
         assert fill.validity is not None
-        gaps = [self._is_missing(job, cell) for cell in cells]
+        gaps = [self._is_missing(setup, cell) for cell in cells]
         if self.holes.mask:
             gaps = [gap | mask.astype(BOOL) for gap, mask in zip(gaps, masks, strict=True)]
         no_fill, raw = fill.validity.equals(0), simd.raw_dtype(self.result)
-        marker = job.missing_result.astype(f"u{raw.itemsize}").view(raw)
+        marker = setup.missing_result.astype(f"u{raw.itemsize}").view(raw)
         weights, nearest = located.weights, located.weightings[-1]
         assert weights.outside is not None
         if self.locator.mode == "nearest":
@@ -164,12 +166,12 @@ class Blender:
         sums = [where(beside_hole & ~missing, rest / valid, whole) for rest, whole in pairs]
         return where(missing, marker, self._encode(sums)), missing
 
-    def _is_missing(self, job: Job, cell: Vector) -> Vector:
+    def _is_missing(self, setup: Setup, cell: Vector) -> Vector:
         tests = [simd.full(False, BOOL, cell.lanes)]
         if self.holes.nan:
             tests.append(cell.isnan())
         if self.holes.nodata:
-            bits = job.nodata.astype(f"u{self.image.itemsize}").view(simd.raw_dtype(self.image))
+            bits = setup.nodata.astype(f"u{self.image.itemsize}").view(simd.raw_dtype(self.image))
             tests.append(cell.equals(simd.decode(bits, np.dtype(self.image.type))))
         return fold(tests, operator.or_)
 

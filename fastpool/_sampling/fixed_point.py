@@ -101,7 +101,7 @@ def _neighbours(row: Vector, offsets: Sequence[Vector], channels: int) -> list[V
         ordered, half = [offsets[lane] for lane in lane_order(len(offsets))], len(offsets) // 2
         loaded = [BytePointer(row, INT64).gather(ordered[at : at + half])[0] for at in (0, half)]
         words = halves(simd.concatenate([_picked(each, picks) for each in loaded]))
-    pairs = []
+    pairs: list[Vector] = []
     for word in words:
         both = word.view("u2")
         pairs += [both] if len(pairs) == channels - 1 else [both & 0xFF, both >> 8]

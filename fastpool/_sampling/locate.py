@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _simd as simd
-from .._runtime.records import Bytes, Count, Real, Record
 from .._simd import Vector, where
 from .._spec.dtypes import BOOL, FLOAT32, INT32
 from .._spec.sampling import KEYS_A, TAPS, Border, Mode
@@ -29,14 +28,14 @@ IN_PATCH = 4  # added to either of the first two, if one patch holds all the slo
 _PERIODIC = "reflection", "mirror", "wrap"
 
 
-class Axis(Record):
-    """A sampled axis. The real fields are in pixels."""
+class Axis(NamedTuple):
+    """A sampled axis. The last three fields are float64, in pixels."""
 
-    length: Count
-    step: Bytes
-    scale: Real  # a normalised coordinate g is at (g + 1) * scale + start
-    start: Real  # also where the lower mirror stands
-    period: Real  # of reflection or wrapping
+    length: Vector
+    step: Vector  # in bytes
+    scale: Vector  # a normalised coordinate g is at (g + 1) * scale + start
+    start: Vector  # also where the lower mirror stands
+    period: Vector  # of reflection or wrapping
 
 
 class Position(NamedTuple):
@@ -239,7 +238,7 @@ class Locator:
         place = Place(fold([each[0] for each in offsets]), jumps)
         slopes, patch = [slope for each in taps for slope in each.slopes], None
         if self.patches:
-            lengths: list[Vector] = [axis.length for axis in axes]
+            lengths = [axis.length for axis in axes]
             patch, fits = self.patches.find(lengths, *(each.cells[0] for each in taps))
             kind += where(fits, IN_PATCH, 0)
         return kind, Located(place, weightings, slopes, patch)

@@ -15,7 +15,7 @@ from .. import _simd as simd
 from .._simd import Pointer, Vector, where
 from .._spec.dtypes import INT32
 
-LONGEST_AXIS = 2**15 - 1  # since a row and a column are packed as two int16
+_LONGEST_AXIS = 2**15 - 1  # since a row and a column are packed as two int16
 _FEWEST_PERMUTED = 8  # lanes; with fewer, a permute does not pay
 
 
@@ -55,6 +55,10 @@ class PatchShape:
     @property
     def width(self) -> int:
         return 2 * self.lanes if self.permutes else self.lanes + self.taps
+
+    def fits(self, rows: int, columns: int) -> bool:
+        """Tell whether an image of this size can be read in patches."""
+        return self.height <= rows <= _LONGEST_AXIS and self.width <= columns <= _LONGEST_AXIS
 
     def pays(self, planes: int) -> bool:
         """Tell whether patches save more in this many planes than it costs to look for them."""

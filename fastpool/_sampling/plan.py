@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from .._runtime.call import Call
-from .._runtime.layout import Layout, allocator, dense, dense_steps, has_steps, memory_order
+from .._runtime.layout import Layout, allocator, dense, dense_layout, has_steps, order_of
 from .._spec.arguments import Array
 from .._spec.dtypes import BOOL
 from .._spec.sampling import Sampling
+from .job import Buffers
 from .loops import by_channels, by_points
-from .planning import Launch, Planner
-from .traversal import Traversal
-from .walk import Buffers
+from .planning import Launch, Planner, Work
 
 Kinds = Sequence[tuple[int, np.dtype]]  # each array's rank and dtype
 
@@ -21,19 +20,12 @@ _MOST_TOGETHER = 4  # channels
 _MOST_GATHERED = 16  # slots of a point whose channels are gathered together
 
 
-def channels_together(planner: Planner, traversal: Traversal) -> int:
+def channels_together(planner: Planner, work: Work) -> int:
     """Count the channels to take at once if lanes are to hold points. 0 if they hold channels."""
-    if not traversal.side_by_side:
+    if not work.traversal.side_by_side:
         return 1
-    count = traversal.channels.length
+    count = work.channels
     return count if count <= _MOST_TOGETHER and planner.taps**planner.rank <= _MOST_GATHERED else 0
-
-
-def dense_layout(layout: Layout) -> Layout:
-    """Give the layout of a dense array that has the same memory order."""
-    shape, strides, dtype = layout
-    steps = dense_steps(shape, memory_order(shape, strides))
-    return shape, tuple(step * dtype.itemsize for step in steps), dtype
 
 
 def do_nothing(arrays: tuple[Any, ...]) -> int:
@@ -51,27 +43,27 @@ class SamplingPlan:
         dtypes = tuple(dtype for _, dtype in coordinates)
         self.sampling, self.planner = sampling, Planner(sampling, ndim, image, dtypes, self.masked)
 
-    def _prepare(self, *layouts: Layout) -> tuple[Launch, Callable[[], Array], Traversal]:
+    def _prepare(self, *layouts: Layout) -> tuple[Launch, Callable[[], Array], Work]:
         """Give what runs the kernel, and what makes its result."""
         planner = self.planner
         shape = self.sampling.result_shape(*[layout[0] for layout in layouts])
-        traversal = planner.traverse(shape, *layouts)
-        new_samples = allocator(shape, planner.values.result, traversal.order)
+        work = planner.traverse(shape, layouts)
+        new_samples = allocator(shape, planner.values.result, work.traversal.order)
         if 0 in shape:
-            return do_nothing, new_samples, traversal
-        if together := channels_together(planner, traversal):
-            return by_points.plan(planner, traversal, together), new_samples, traversal
-        return by_channels.plan(planner, traversal), new_samples, traversal
+            return do_nothing, new_samples, work
+        if together := channels_together(planner, work):
+            return by_points.plan(planner, work, together), new_samples, work
+        return by_channels.plan(planner, work), new_samples, work
 
     def bind(self, *layouts: Layout) -> Call:
-        launch, new_samples, traversal = self._prepare(*layouts)
+        launch, new_samples, work = self._prepare(*layouts)
 
         def run(x: Array, *coordinates: Array, out: Array | None = None) -> Array:
             samples = new_samples() if out is None else out
             launch((x, samples, None, None, None, *coordinates))  # `Buffers`, which is slow to make
             return samples
 
-        return Call(run, traversal.shape, self.planner.values.result, traversal.order)
+        return Call(run, work.shape, self.planner.values.result, work.traversal.order)
 
 
 class MaskedSamplingPlan(SamplingPlan):
@@ -83,10 +75,10 @@ class MaskedSamplingPlan(SamplingPlan):
         image, *coordinates, mask = layouts
         # Kernels find a cell's mask from the cell's address, so both must be laid out alike.
         alike = has_steps(image, mask[1])
-        order_of_x = memory_order(image[0], image[1])
-        image = image if alike else dense_layout(image)
-        launch, new_samples, traversal = self._prepare(image, *coordinates)
-        new_mask = allocator(traversal.shape, BOOL, traversal.order)
+        order_of_x = order_of(image)
+        image = image if alike else dense_layout(image[0], image[2], order_of_x)
+        launch, new_samples, work = self._prepare(image, *coordinates)
+        new_mask = allocator(work.shape, BOOL, work.traversal.order)
 
         def run(x: Array, *others: Array, out: Array | None = None) -> tuple[Array, Array]:
             *coordinates, mask = others
@@ -96,4 +88,4 @@ class MaskedSamplingPlan(SamplingPlan):
             launch((*Buffers(x, samples, mask=mask, result_mask=missing), *coordinates))
             return samples, missing
 
-        return Call(run, traversal.shape, self.planner.values.result, traversal.order)
+        return Call(run, work.shape, self.planner.values.result, work.traversal.order)

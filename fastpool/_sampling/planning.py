@@ -1,31 +1,33 @@
 """What the planners of all sampling loops share: their common choices, and the layout of a job."""
 
+import functools
 import math
-import struct
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._runtime.compiler import Emit, Kernel, compile_kernel
 from .._runtime.launch import launcher
-from .._runtime.layout import Layout, divide_round_up, round_up
+from .._runtime.layout import Layout, divide_round_up, extent, round_up
 from .._spec.arguments import Shape
 from .._spec.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from .._spec.sampling import TAPS, Sampling, float_for
-from .._spec.sampling_sources import Displacement, Grid, Matrix, Points, grid_span
+from .._spec.sampling_sources import ABSENT, Displacement, Grid, Matrix, Points
 from . import readers, table
-from .locate import Axis, Locator
+from .job import Job, OwnAxis, RunAxes, SampledAxis, Setup
+from .locate import Locator
 from .patches import PatchShape
-from .traversal import POINTS, Run, Traversal
+from .traversal import POINTS, Traversal, arrangement
 from .values import Values
-from .walk import Dimension, Job
 
 Launch = Callable[[tuple[Any, ...]], int]
 
 _EXACT_IN_FLOAT32 = 2**21  # the longest axis whose positions, to twice its length, can be
-_SHORTEST_TASK = 4e-6  # seconds, below which it does not pay to locate the same points twice
-_TILE = 32, 128  # rows and columns, whose source stays in the first-level cache at any angle
+_LOCATE_SECONDS = 2e-10  # for one coordinate
+_SHORTEST_TILE = 1e-6  # seconds
+_SHORTEST_GROUP = 4e-6  # seconds, below which it does not pay to locate the same points twice
+_TILE_HEIGHT, _TILE_WIDTH = 32, 128  # whose source stays in the first-level cache at any angle
 _STORED_READERS: dict[type, Callable[..., readers.Reader]] = {
     Grid: readers.GridReader,
     Points: readers.PointsReader,
@@ -40,6 +42,27 @@ class Geometry(NamedTuple):
     short: bool  # float32 holds every position exactly
     splittable: bool  # no axis is longer than `readers.LONGEST_SPLIT`
     compact: bool  # int32 holds every offset
+
+
+class Work(NamedTuple):
+    """A traversal, with the lengths of one call."""
+
+    traversal: Traversal
+    setup: bytes
+    geometry: tuple[Shape, bool, bool, bool]  # the fields of a `Geometry`
+    shape: Shape  # of the result
+    image: Layout
+    channels: int
+    columns: int
+    spanned: int  # bytes, from the lowest of a plane's cells to the highest
+
+    def adjacent(self, together: int, taps: int) -> bool:
+        """Tell whether `together` channels, then the last axis's slots, run on in the image."""
+        traversal = self.traversal
+        if together > 1 and not traversal.adjacent_channels:
+            return False
+        slots = traversal.adjacent_pixels if together > 1 else traversal.adjacent_cells
+        return taps == 1 or (slots and self.image[0][traversal.axes[-1]] >= taps)
 
 
 class Program(NamedTuple):
@@ -67,34 +90,77 @@ class Planner:
         self.taps, self.rank = TAPS[sampling.mode], len(sampling.source.axes)
         self._grid = sampling.source if isinstance(sampling.source, Grid) else None
         self.normalised = self._grid is not None
-        self.patches = None
-        if (
-            self.rank == 2
-            and image.itemsize == self.values.weight.itemsize
-            and "wrap" not in sampling.borders
-            and not any(self.values.holes)
-        ):
-            self.patches = PatchShape.best(image, self.taps)
         self._borders = dict(zip(sampling.source.axes, sampling.borders, strict=True))
-        self._steps = struct.Struct(f"={len(coordinates)}q")
+        # Both are slow to make. Their keys hold no lengths, so they stay few.
+        self._traversals: dict[Hashable, tuple[Traversal, bytes]] = {}
         self._programs: dict[Hashable, Program] = {}
 
-    def traverse(self, shape: Shape, image: Layout, *coordinates: Layout) -> Traversal:
-        source, values = self.sampling.source, self.values
-        itemsize = values.result.itemsize
-        return Traversal(source, shape, itemsize, image, coordinates, values.fill_steps)
+    @functools.cached_property
+    def patches(self) -> PatchShape | None:
+        """The patches that this sampling could read, if its arrays suit them."""
+        values = self.values
+        suits = self.rank == 2 and self.image.itemsize == values.weight.itemsize
+        if not suits or "wrap" in self.sampling.borders or any(values.holes):
+            return None
+        return PatchShape.best(self.image, self.taps)
 
-    def program(
-        self, traversal: Traversal, choose: Callable[..., Program], *choices: Any
-    ) -> Program:
-        """Give ``choose(planner, geometry, *choices)``, which is too slow for each new shape."""
-        longest = max([traversal.image[0][axis] for axis in traversal.axes])
+    def traverse(self, shape: Shape, layouts: Sequence[Layout]) -> Work:
+        """`layouts` are those of the image and of the arrays of coordinates."""
+        key = None if 0 in shape else arrangement(shape, layouts)
+        if (found := self._traversals.get(key)) is None:
+            traversal = Traversal(self.sampling.source, shape, layouts, self.values.fill_steps)
+            found = traversal, self._setup(traversal, len(layouts[1][0]))
+            if key is not None:
+                self._traversals[key] = found
+        traversal, setup = found
+        (lengths, strides, _), spanned, longest = layouts[0], 0, 0
+        for axis in traversal.axes:
+            spanned += (lengths[axis] - 1) * abs(strides[axis])
+            longest = longest if longest > lengths[axis] else lengths[axis]
         short = longest <= _EXACT_IN_FLOAT32
-        compact = short and traversal.image_reach[0] < 2**31
-        geometry = tuple(traversal.axes), short, longest <= readers.LONGEST_SPLIT, compact
-        key = choose, geometry, choices
+        geometry = (
+            traversal.axes,
+            short,
+            longest <= readers.LONGEST_SPLIT,
+            short and spanned < 2**31,
+        )
+        channels, columns = traversal.channels.length(shape), traversal.columns.length(shape)
+        return Work(traversal, setup, geometry, shape, layouts[0], channels, columns, spanned)
+
+    def _setup(self, traversal: Traversal, grid_ndim: int) -> bytes:
+        """Lay out all of a job that follows its `Job`."""
+        values, grid = self.values, self._grid
+        parts = [
+            Setup.pack(
+                outer_dimensions=len(traversal.outer),
+                component_axis=grid_ndim - 1 if grid else ABSENT,
+                fill_validity=values.fill_validity,
+                nodata=values.nodata_bits,
+                missing_result=values.missing_bits,
+            )
+        ]
+        for axis in traversal.axes:
+            aligned = grid.align_corners if grid else self._borders[axis] == "mirror"
+            parts.append(SampledAxis.pack(image=axis, aligned=aligned))
+        for run in traversal.channels, traversal.columns, traversal.rows, *traversal.outer:
+            axes = run.axes or (ABSENT,)
+            parts.append(
+                RunAxes.pack(
+                    fastest=axes[0],
+                    slowest=axes[-1],
+                    image=run.image,
+                    counted=run.counted,
+                    fill_step=run.fill_step,
+                )
+            )
+            parts += [OwnAxis.pack(axis=axis) for axis in run.coordinates]
+        return b"".join([*parts, values.fill_table])
+
+    def program(self, work: Work, choose: Callable[..., Program], *choices: Any) -> Program:
+        """Give ``choose(planner, geometry, *choices)``."""
+        key = choose, work.geometry, choices
         if (program := self._programs.get(key)) is None:
-            program = self._programs[key] = choose(self, Geometry(*geometry), *choices)
+            program = self._programs[key] = choose(self, Geometry(*work.geometry), *choices)
         return program
 
     def locator(self, geometry: Geometry, **options: Any) -> Locator:
@@ -126,102 +192,47 @@ class Planner:
 
     def launch(
         self,
-        traversal: Traversal,
+        work: Work,
         program: Program,
         cell_seconds: float,
         least_tasks: int,
         channel_multiple: int,
+        *,
         owns_cells: bool = False,
         plane_bytes: int = 0,
     ) -> Launch:
         """Cut a call into tasks, splitting the channels into groups until there are `least_tasks`.
 
-        A task that `owns_cells` has all the points that can reach them.
+        A task that `owns_cells` has all the points that can reach them. `plane_bytes` is `Job`'s.
         """
-        columns, rows, channels = traversal.columns, traversal.rows, traversal.channels
-        outer = traversal.outer
-        lines = math.prod([run.length for run in outer])
-        per_point = 2e-10 * self.rank + cell_seconds * self.taps**self.rank * channels.length
-        seconds = per_point * columns.length * rows.length * lines
+        traversal, setup, _, shape, (lengths, strides, dtype), channels, columns, _ = work
+        rows, points = traversal.rows.length(shape), math.prod(shape) // channels
+        per_point = _LOCATE_SECONDS * self.rank + cell_seconds * self.taps**self.rank * channels
+        seconds = per_point * points
 
-        height, width = self._tile(traversal, program, per_point)
-        across, down = divide_round_up(columns.length, width), divide_round_up(rows.length, height)
-        tiles, tiles_in_task = across * down * lines, 1
+        widest = min(_TILE_WIDTH, program.capacity) if traversal.tiled else program.capacity
+        width = round_up(divide_round_up(columns, divide_round_up(columns, widest)), program.lanes)
+        height = _TILE_HEIGHT if traversal.tiled else int(_SHORTEST_TILE / (per_point * width)) + 1
+        across, down = divide_round_up(columns, width), divide_round_up(rows, height)
+        tasks, tiles_in_task = across * down * points // (rows * columns), 1
         if owns_cells:
-            points = [run for run in outer if run.role == POINTS]
-            outer = points + [run for run in outer if run.role != POINTS]
-            tiles_in_task = across * math.prod([run.length for run in points])
-            tiles_in_task *= down if rows.role == POINTS else 1
+            outer = [run.length(shape) for run in traversal.outer if run.role == POINTS]
+            tiles_in_task = (
+                across * (down if traversal.rows.role == POINTS else 1) * math.prod(outer)
+            )
+            tasks //= tiles_in_task
 
-        wanted = min(least_tasks, math.ceil(seconds / _SHORTEST_TASK))
-        groups = divide_round_up(wanted, tiles // tiles_in_task)
-        group = round_up(divide_round_up(channels.length, groups), channel_multiple)
-        groups = divide_round_up(channels.length, group)
-
-        parts = [self._axis(traversal.image, axis) for axis in traversal.axes]
-        parts += [self._dimension(traversal, run) for run in (channels, columns, rows, *outer)]
-        if groups > 1:
-            parts.append(self._dimension(traversal, channels._replace(length=groups), group))
+        groups = divide_round_up(min(least_tasks, int(seconds / _SHORTEST_GROUP) + 1), tasks)
+        group = round_up(divide_round_up(channels, groups), channel_multiple)
         job = Job.pack(
-            outer_dimensions=len(outer) + (groups > 1),
             tile_width=width,
             tile_height=height,
             tiles_in_task=tiles_in_task,
             group=group,
-            component_step=traversal.coordinates[0][1][-1] if self._grid else 0,
-            image_end=traversal.image_reach[1],
+            image_end=extent(lengths, strides) - 1 + dtype.itemsize
+            if traversal.side_by_side
+            else 0,
             plane_bytes=plane_bytes,
-            fill_validity=self.values.fill_validity,
-            nodata=self.values.nodata_bits,
-            missing_result=self.values.missing_bits,
         )
-        job = b"".join([job, *parts, self.values.fill_table])
-        tasks = tiles * groups // tiles_in_task
-        return launcher(program.kernel, job, tasks, seconds, program.scratch_bytes)
-
-    def tiled(self, traversal: Traversal) -> bool:
-        """Tell whether a row of points may run across the rows of an array that it reads."""
-        if traversal.rows.role != POINTS or traversal.rows.length == 1:
-            return False
-        steps = zip(traversal.columns.coordinates, traversal.rows.coordinates, strict=True)
-        crosswise = any(abs(along) > abs(down) > 0 for along, down in steps)
-        return crosswise or isinstance(self.sampling.source, Matrix)
-
-    def _tile(self, traversal: Traversal, program: Program, per_point: float) -> tuple[int, int]:
-        """Give a tile's rows and columns."""
-        columns, rows = traversal.columns, traversal.rows
-        height, width = 0, program.capacity
-        if self.tiled(traversal):
-            height, width = _TILE[0], min(_TILE[1], width)
-        blocks = divide_round_up(columns.length, width)
-        width = round_up(divide_round_up(columns.length, blocks), program.lanes)
-        return height or math.ceil(_SHORTEST_TASK / 4 / (per_point * width)), width
-
-    def _axis(self, image: Layout, axis: int) -> bytes:
-        length, border = image[0][axis], self._borders[axis]
-        aligned = self._grid.align_corners if self._grid else border == "mirror"
-        span = grid_span(length, aligned)
-        return Axis.pack(
-            length=length,
-            step=image[1][axis] if length > 1 else 0,
-            scale=span / 2,
-            start=0 if aligned else -0.5,
-            period=length if border == "wrap" else 2 * span or 1,
-        )
-
-    def _dimension(self, traversal: Traversal, run: Run, times: int = 1) -> bytes:
-        """Lay out a dimension that takes `times` steps of a run at once."""
-        # The gradient of the coordinates is laid out as the result is, less the channels.
-        of_channels = run.axes == traversal.channels.axes
-        slopes = 0 if of_channels else run.samples * self.rank
-        if run.samples > traversal.channels.samples:
-            slopes //= traversal.channels.length
-        return Dimension.pack(
-            length=run.length,
-            image=run.image * times,
-            samples=run.samples * times,
-            slopes=slopes,
-            fill=run.fill * times,
-            channels=times * of_channels,
-            counted=run.counted,
-        ) + self._steps.pack(*run.coordinates)
+        tasks *= divide_round_up(channels, group)
+        return launcher(program.kernel, job + setup, tasks, seconds, program.scratch_bytes)

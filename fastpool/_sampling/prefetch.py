@@ -4,7 +4,7 @@ from .. import _simd as simd
 from .._simd import Vector
 from .cells import Cells, slot_offsets
 from .strided import BytePointer
-from .walk import Block, Cursor, Walk
+from .walk import Block, Walk
 
 
 class Lookahead:
@@ -13,13 +13,16 @@ class Lookahead:
     In a `tiled` walk that is the same row of the next tile. Otherwise it is the next plane.
     """
 
-    def __init__(self, walk: Walk, cells: Cells, tiled: bool, block: Block, plane: Cursor) -> None:
-        self.walk, self.cells, self.tiled, self.block, self.plane = walk, cells, tiled, block, plane
+    def __init__(
+        self, walk: Walk, cells: Cells, tiled: bool, block: Block, channel: Vector
+    ) -> None:
+        self.walk, self.cells, self.tiled, self.block = walk, cells, tiled, block
+        self.plane = plane = walk.at_channel(block.start, channel)
         if tiled:
             first, last = (walk.table.place(at).offset for at in (0, block.points - 1))
             self.image = plane.image + (last - first)
             return
-        is_last = plane.channel + cells.together >= block.start.channel + block.channels
+        is_last = channel + cells.together >= block.channels
         next_item = block.start.image + walk.rows.image
         self.image = simd.where(is_last, next_item, plane.image + walk.channels.image)
         for line in simd.loop(0, walk.job.plane_bytes, simd.CACHE_LINE):

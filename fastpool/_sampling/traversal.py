@@ -1,14 +1,11 @@
-"""Sorts a result's axes into points and channels, and merges those that run on in every array.
+"""Sorts a result's axes into points and channels, and merges those that run on in every array."""
 
-This runs for each new shape, so it is written to take few microseconds.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from .._runtime.layout import Layout, memory_order
+from .._runtime.layout import Layout, is_dense, memory_order, order_of
 from .._spec.arguments import Shape
-from .._spec.sampling_sources import ABSENT, Source
+from .._spec.sampling_sources import ABSENT, Matrix, Source
 
 # What an axis of the result runs over.
 POINTS = "points"
@@ -17,16 +14,31 @@ CHANNELS = "channels"  # images that have their points in common
 
 
 class Run(NamedTuple):
-    """One or more merged axes of the result. Steps are in bytes."""
+    """One or more merged axes of the result. Other arrays' axes are those of the fastest."""
 
     role: str
-    length: int
-    samples: int
+    axes: Shape  # the fastest first
     image: int
-    fill: int
-    coordinates: list[int]
+    coordinates: Shape  # absent where an array does not vary
     counted: int  # the coordinate whose index it counts, if any
-    axes: Shape
+    fill_step: int  # in bytes
+
+    def length(self, shape: Shape) -> int:
+        length = 1
+        for axis in self.axes:
+            length *= shape[axis]
+        return length
+
+
+def arrangement(shape: Shape, layouts: Sequence[Layout]) -> Hashable:
+    """Give a key that dense arrays share if they have the same traversal. Others give None."""
+    key: list[object] = [length > 1 for length in shape]
+    for layout in layouts:
+        order: Sequence[int] = range(len(layout[0]))
+        if not (is_dense(layout, order) or is_dense(layout, order := order_of(layout))):
+            return None
+        key += order, *[length > 1 for length in layout[0]]
+    return tuple(key)
 
 
 def result_order(source: Source, order: Sequence[int]) -> list[int]:
@@ -40,94 +52,77 @@ def result_order(source: Source, order: Sequence[int]) -> list[int]:
 
 
 class Traversal:
-    """The result as ``(*outer, rows, columns)`` points, each with some `channels`."""
+    """The result as ``(*outer, rows, columns)`` points, each with some `channels`.
+
+    It keeps no lengths. `layouts` are those of the image and of the arrays of coordinates.
+    """
 
     def __init__(
-        self,
-        source: Source,
-        shape: Shape,
-        itemsize: int,
-        image: Layout,
-        coordinates: Sequence[Layout],
-        fill_steps: Shape,
+        self, source: Source, shape: Shape, layouts: Sequence[Layout], fill_steps: Shape
     ) -> None:
-        self.shape, self.itemsize, self.image, self.coordinates = (
-            shape,
-            itemsize,
-            image,
-            coordinates,
-        )
-        self.image_order = memory_order(image[0], image[1])
+        lengths, strides, dtype = layouts[0]
+        self.image_order = memory_order(lengths, strides)
         self.order = result_order(source, self.image_order)
         # Kernels take the sampled axes, and their coordinates, in memory order.
-        self.axes = [axis for axis in self.image_order if axis in source.axes]
+        self.axes = tuple(axis for axis in self.image_order if axis in source.axes)
 
-        self.image_reach = self._image_reach()
-
-        runs = self._runs(source, fill_steps)
-        single = Run(POINTS, 1, 0, 0, 0, [0] * len(coordinates), ABSENT, ())
+        runs = _runs(source, shape, self.order, layouts, fill_steps)
+        # Whether a point's channels are neighbours in the result.
+        self.side_by_side = bool(runs) and runs[0].role == CHANNELS
+        single = Run(POINTS, (), ABSENT, (ABSENT,) * len(source.spans), ABSENT, 0)
         self.channels = _take(runs, CHANNELS) or single
         self.columns = _take(runs, POINTS) or single
         self.rows = _take(runs, POINTS) or _take(runs, ITEMS) or single
-        self.outer = runs  # the fastest first
+        self.outer = sorted(runs, key=lambda run: run.role != POINTS)  # the fastest first
 
-    def _runs(self, source: Source, fill_steps: Shape) -> list[Run]:
-        """List the runs, from the fastest in the result to the slowest."""
-        runs: list[Run] = []
-        step, arrays = self.itemsize, list(zip(source.spans, self.coordinates, strict=True))
-        for axis in reversed(self.order):
-            if (length := self.shape[axis]) == 1:
-                continue
-            kept, counted, role, steps = source.carried[axis], source.counted[axis], CHANNELS, []
-            for span, (lengths, strides, _) in arrays:
-                if span[axis] == ABSENT or lengths[span[axis]] == 1:
-                    steps.append(0)
-                else:
-                    role = ITEMS
-                    steps.append(strides[span[axis]])
-            if kept == ABSENT:
-                run = Run(POINTS, length, step, 0, 0, steps, counted, (axis,))
-            else:
-                image, fill = self.image[1][kept], fill_steps[kept]
-                run = Run(role, length, step, image, fill, steps, counted, (axis,))
-            if runs and _continues(run, runs[-1]):
-                fast = runs.pop()
-                run = Run(run.role, length * fast.length, *fast[2:-1], (axis, *fast.axes))
-            runs.append(run)
-            step *= length
-        return runs
+        # Whether the image has these as neighbours: channels; the cells of the last sampled axis;
+        # and that axis's pixels, each with its channels.
+        last_step = strides[self.axes[-1]]
+        self.adjacent_channels = _steps(self.channels, layouts)[0] == dtype.itemsize
+        self.adjacent_cells = last_step == dtype.itemsize
+        self.adjacent_pixels = last_step == dtype.itemsize * self.channels.length(shape)
 
-    @property
-    def side_by_side(self) -> bool:
-        """Whether a point's channels are neighbours in the result."""
-        return self.channels.samples == self.itemsize
+        # Whether a row of points may run across the rows of an array that it reads.
+        steps = zip(_steps(self.columns, layouts), _steps(self.rows, layouts), strict=True)
+        crosswise = any(abs(along) > abs(down) > 0 for along, down in steps)
+        has_rows = self.rows.role == POINTS and self.rows is not single
+        self.tiled = has_rows and (crosswise or isinstance(source, Matrix))
 
-    def adjacent(self, together: int, taps: int) -> bool:
-        """Tell whether `together` channels, then the last axis's slots, run on in the image."""
-        lengths, strides, dtype = self.image
-        last = self.axes[-1]
-        return (together == 1 or self.channels.image == dtype.itemsize) and (
-            taps == 1 or (strides[last] == together * dtype.itemsize and lengths[last] >= taps)
+
+def _runs(
+    source: Source, shape: Shape, order: Sequence[int], layouts: Sequence[Layout], fill_steps: Shape
+) -> list[Run]:
+    """List the runs, from the fastest in the result to the slowest."""
+    runs: list[Run] = []
+    for axis in reversed(order):
+        if shape[axis] == 1:
+            continue
+        own = tuple(
+            ABSENT if span[axis] == ABSENT or lengths[span[axis]] == 1 else span[axis]
+            for span, (lengths, _, _) in zip(source.spans, layouts[1:], strict=True)
         )
+        kept = source.carried[axis]
+        role = POINTS if kept == ABSENT else CHANNELS if set(own) == {ABSENT} else ITEMS
+        fill_step = 0 if kept == ABSENT else fill_steps[kept]
+        run = Run(role, (axis,), kept, own, source.counted[axis], fill_step)
+        if runs and _continues(run, runs[-1], shape, layouts):
+            runs[-1] = runs[-1]._replace(axes=(*runs[-1].axes, axis))
+        else:
+            runs.append(run)
+    return runs
 
-    def _image_reach(self) -> tuple[int, int]:
-        """Give the bytes that the sampled axes span, and those from the origin to the end."""
-        lengths, strides, dtype = self.image
-        spanned, end = 0, dtype.itemsize
-        for axis, length in enumerate(lengths):
-            distance = (length - 1) * strides[axis]
-            spanned += abs(distance) if axis in self.axes else 0
-            end += distance if distance > 0 else 0
-        return spanned, end
+
+def _steps(run: Run, layouts: Sequence[Layout]) -> list[int]:
+    pairs = zip((run.image, *run.coordinates), layouts, strict=True)
+    return [0 if axis == ABSENT else strides[axis] for axis, (_, strides, _) in pairs]
 
 
-def _continues(slow: Run, fast: Run) -> bool:
+def _continues(slow: Run, fast: Run, shape: Shape, layouts: Sequence[Layout]) -> bool:
+    length = fast.length(shape)
     return (
-        slow.role == fast.role
-        and slow.counted == fast.counted
-        and slow.image == fast.image * fast.length
-        and slow.fill == fast.fill * fast.length
-        and slow.coordinates == [step * fast.length for step in fast.coordinates]
+        (slow.role, slow.counted) == (fast.role, fast.counted)
+        and slow.fill_step == fast.fill_step * length
+        and _steps(slow, layouts) == [step * length for step in _steps(fast, layouts)]
     )
 
 

@@ -5,6 +5,7 @@ A source is made from ranks alone. `result_shape` checks the lengths of each cal
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,11 @@ from .arguments import Shape
 ABSENT = -1  # in place of an axis number
 
 
-def grid_span(length: int, align_corners: bool) -> int:
-    """Count the pixels from -1 to 1 of a normalised grid, which is centred on its axis."""
+def grid_span(length: Any, align_corners: Any) -> Any:
+    """Count the pixels from -1 to 1 of a normalised grid, which is centred on its axis.
+
+    It takes numbers, or the scalars of a kernel.
+    """
     return length - align_corners
 
 

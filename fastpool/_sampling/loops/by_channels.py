@@ -10,10 +10,9 @@ from ..blend import Blender
 from ..cells import load_channels, slot_addresses
 from ..forward import choose_blender
 from ..locate import PLAIN, Locator
-from ..planning import Geometry, Launch, Planner, Program
+from ..planning import Geometry, Launch, Planner, Program, Work
 from ..readers import Reader
 from ..strided import load_strided
-from ..traversal import Traversal
 from ..walk import Block, Walk
 
 _CELL_SECONDS = 3e-11
@@ -22,11 +21,9 @@ _AHEAD = 8  # points by which to prefetch
 _MOST_PREFETCHED = 8  # slots
 
 
-def plan(planner: Planner, traversal: Traversal) -> Launch:
-    program = planner.program(
-        traversal, _choose, traversal.channels.image == planner.image.itemsize
-    )
-    return planner.launch(traversal, program, _CELL_SECONDS, 2, channel_multiple=2 * program.lanes)
+def plan(planner: Planner, work: Work) -> Launch:
+    program = planner.program(work, _choose, work.traversal.adjacent_channels)
+    return planner.launch(work, program, _CELL_SECONDS, 2, channel_multiple=2 * program.lanes)
 
 
 def _choose(planner: Planner, geometry: Geometry, adjacent: bool) -> Program:
@@ -93,12 +90,12 @@ def _careful(
         load = functools.partial(
             load_strided, dtype=blender.fill, step=fill_step, lanes=lanes, count=count
         )
-        fill = blender.load_fill(walk.job, block.start.fill + channel * fill_step, lanes, load)
+        fill = blender.load_fill(walk.setup, block.start.fill + channel * fill_step, lanes, load)
         if not any(blender.holes):
             result.store_raw(channel, blender.careful(cells, point, fill), count)
             continue
         masks = _load_masks(walk, blender, addresses, lanes, count) if blender.holes.mask else []
-        values, missing = blender.around_holes(walk.job, cells, masks, point, fill)
+        values, missing = blender.around_holes(walk.setup, cells, masks, point, fill)
         result.store_raw(channel, values, count)
         if masks:
             in_mask = Pointer(walk.in_result_mask(result.address, itemsize), BOOL, limit)

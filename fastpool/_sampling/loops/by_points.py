@@ -8,50 +8,39 @@ from ... import _simd as simd
 from ..._runtime.arguments import Arguments
 from ..._simd import Vector
 from ..._spec.dtypes import BOOL
-from .. import fixed_point, patches
+from .. import fixed_point
 from ..blend import Blender, Fill
 from ..cells import Cells
 from ..forward import blends_in_fixed_point, choose_blender
 from ..locate import CAREFUL, IN_PATCH, NOWHERE, PLAIN, Locator, fold
-from ..planning import Geometry, Launch, Planner, Program
+from ..planning import Geometry, Launch, Planner, Program, Work
 from ..prefetch import Lookahead, prefetch_vector
 from ..readers import Reader
 from ..strided import side_by_side, store_points
-from ..traversal import Traversal
 from ..walk import Cursor, Walk
 
 _CELL_SECONDS = 8e-11
 _LEAST_TASKS = 16
 _SMALL_PLANE = 2**16  # bytes
-_DENSE_SAMPLING = (
-    128  # the most bytes of a plane for each point, if most of its lines are to be read
-)
+_DENSE_SAMPLING = 128  # bytes of a plane for each point, up to which most of its lines get read
 
 
-def plan(planner: Planner, traversal: Traversal, together: int) -> Launch:
-    adjacent = traversal.adjacent(together, planner.taps)
-    in_patches = together == 1 and adjacent and _suits_patches(planner, traversal)
-    program = planner.program(
-        traversal, _choose, together, adjacent, in_patches, planner.tiled(traversal)
-    )
-    plane_bytes, points = traversal.image_reach[0], traversal.columns.length
-    if points > program.capacity or plane_bytes > min(_SMALL_PLANE, _DENSE_SAMPLING * points):
-        plane_bytes = 0
+def plan(planner: Planner, work: Work, together: int) -> Launch:
+    adjacent = work.adjacent(together, planner.taps)
+    in_patches = together == 1 and _suits_patches(planner, work)
+    program = planner.program(work, _choose, together, adjacent, in_patches, work.traversal.tiled)
+    small = work.spanned <= min(_SMALL_PLANE, _DENSE_SAMPLING * work.columns)
+    plane_bytes = work.spanned if small and work.columns <= program.capacity else 0
     return planner.launch(
-        traversal, program, _CELL_SECONDS, _LEAST_TASKS, together, plane_bytes=plane_bytes
+        work, program, _CELL_SECONDS, _LEAST_TASKS, together, plane_bytes=plane_bytes
     )
 
 
-def _suits_patches(planner: Planner, traversal: Traversal) -> bool:
-    if (shape := planner.patches) is None:
+def _suits_patches(planner: Planner, work: Work) -> bool:
+    if (shape := planner.patches) is None or not work.traversal.adjacent_cells:
         return False
-    (lengths, strides, _), (rows, columns) = traversal.image, traversal.axes
-    return (
-        strides[columns] == planner.image.itemsize
-        and shape.height <= lengths[rows] <= patches.LONGEST_AXIS
-        and shape.width <= lengths[columns] <= patches.LONGEST_AXIS
-        and shape.pays(traversal.channels.length)
-    )
+    lengths, (rows, columns) = work.image[0], work.traversal.axes
+    return shape.fits(lengths[rows], lengths[columns]) and shape.pays(work.channels)
 
 
 def _choose(
@@ -85,7 +74,7 @@ def emit(
             if any(blender.holes):
                 _plane_with_holes(walk, blender, cells, plane, block.points)
             else:
-                lookahead = Lookahead(walk, cells, tiled, block, plane)
+                lookahead = Lookahead(walk, cells, tiled, block, channel)
                 _plane(walk, blender, cells, plane, block.points, lookahead)
 
 
@@ -108,28 +97,31 @@ def _plane(
         simd.store(plane.samples + at.get() * pixel, values)
         advance()
 
+    def plain_stretch(wanted: int) -> None:
+        for _ in stretch(lambda kind: kind.equals(wanted)):
+            write(_plain(walk, blender, cells, plane, at.get(), in_patch=wanted != PLAIN))
+
+    def hasty_stretch() -> None:
+        """Take both kinds. Scattered points mix them at random, which no branch could predict."""
+        sure = simd.Variable(simd.full(True, BOOL))
+        for _ in stretch(lambda kind: (kind <= CAREFUL) & sure.get()):
+            located, gathered = (
+                walk.table.vector(at.get()),
+                cells.gather(walk, plane.image, at.get()),
+            )
+            values, doubts = zip(*(blender.hasty(each, located) for each in gathered), strict=True)
+            sure.set(~fold(doubts, operator.or_).any())
+            with simd.when(sure.get(), likely=True):
+                write(side_by_side(values))
+
     for _ in simd.loop_while(lambda: at.get() < points):
         start = at.get()
         if walk.locator.patches:
-            for _ in stretch(lambda kind: kind.equals(PLAIN + IN_PATCH)):
-                write(_plain(walk, blender, cells, plane, at.get(), in_patch=True))
+            plain_stretch(PLAIN + IN_PATCH)
         if blender.has_hasty:
-            # Scattered points mix the kinds at random, and no branch on that could be predicted.
-            sure = simd.Variable(simd.full(True, BOOL))
-            for _ in stretch(lambda kind: (kind <= CAREFUL) & sure.get()):
-                located, gathered = (
-                    walk.table.vector(at.get()),
-                    cells.gather(walk, plane.image, at.get()),
-                )
-                values, doubts = zip(
-                    *(blender.hasty(each, located) for each in gathered), strict=True
-                )
-                sure.set(~fold(doubts, operator.or_).any())
-                with simd.when(sure.get(), likely=True):
-                    write(side_by_side(values))
+            hasty_stretch()
         else:
-            for _ in stretch(lambda kind: kind.equals(PLAIN)):
-                write(_plain(walk, blender, cells, plane, at.get(), in_patch=False))
+            plain_stretch(PLAIN)
         with simd.when(at.get().equals(start)):
             values = _careful(walk, blender, cells, plane, start)
             store_points(plane.samples + start * step, values, width, step, points - start)
@@ -138,7 +130,7 @@ def _plane(
 
 def _fills(walk: Walk, blender: Blender, cells: Cells, plane: Cursor) -> list[Fill]:
     addresses = [plane.fill + channel * walk.channels.fill for channel in range(cells.together)]
-    return [blender.load_fill(walk.job, address, walk.locator.lanes) for address in addresses]
+    return [blender.load_fill(walk.setup, address, walk.locator.lanes) for address in addresses]
 
 
 def _plain(
@@ -187,7 +179,7 @@ def _plane_with_holes(
         gathered, located = cells.gather(walk, plane.image, at), walk.table.vector(at)
         masks = cells.gather(walk, plane.image, at, mask=True) if has_mask else [[]] * len(gathered)
         channels = zip(gathered, masks, _fills(walk, blender, cells, plane), strict=True)
-        results = [blender.around_holes(walk.job, c, mask, located, f) for c, mask, f in channels]
+        results = [blender.around_holes(walk.setup, c, mask, located, f) for c, mask, f in channels]
         values, missing = (side_by_side(each) for each in zip(*results, strict=True))
         address, count = plane.samples + at * step, points - at
         store_points(address, values, cells.together, step, count)

@@ -12,23 +12,22 @@ from ..._simd import Pointer, Vector, where
 from ..blend import counted, is_used, weighted_sum
 from ..cells import Cells, load_channels, slot_addresses
 from ..locate import Located, Locator
-from ..planning import Geometry, Launch, Planner, Program
+from ..planning import Geometry, Launch, Planner, Program, Work
 from ..readers import Reader
 from ..strided import load_strided, side_by_side, store_points
-from ..traversal import Traversal
 from ..walk import Block, Walk
 
 _CELL_SECONDS = 8e-11
 
 
-def plan(planner: Planner, traversal: Traversal, together: int) -> Launch:
+def plan(planner: Planner, work: Work, together: int) -> Launch:
     """Lanes hold channels if `together` is 0, and otherwise points."""
     if together:
-        adjacent = traversal.adjacent(together, planner.taps)
+        adjacent = work.adjacent(together, planner.taps)
     else:
-        adjacent = traversal.channels.image == planner.image.itemsize
-    program = planner.program(traversal, _choose, together, adjacent)
-    return planner.launch(traversal, program, _CELL_SECONDS, least_tasks=1, channel_multiple=1)
+        adjacent = work.traversal.adjacent_channels
+    program = planner.program(work, _choose, together, adjacent)
+    return planner.launch(work, program, _CELL_SECONDS, least_tasks=1, channel_multiple=1)
 
 
 def _choose(planner: Planner, geometry: Geometry, together: int, adjacent: bool) -> Program:

@@ -9,26 +9,23 @@ from ..._simd import Pointer, Vector, where
 from ..blend import counted
 from ..cells import Cells, slot_addresses
 from ..locate import NOWHERE, Located, Locator
-from ..planning import Geometry, Launch, Planner, Program
+from ..planning import Geometry, Launch, Planner, Program, Work
 from ..readers import Reader
 from ..strided import load_padded, side_by_side
-from ..traversal import Traversal
 from ..walk import Block, Walk
 
 _CELL_SECONDS = 1e-10
 _LEAST_TASKS = 4
 
 
-def plan(planner: Planner, traversal: Traversal, together: int) -> Launch:
+def plan(planner: Planner, work: Work, together: int) -> Launch:
     """Lanes hold channels if `together` is 0, and otherwise points."""
-    if not together and traversal.channels.image != planner.image.itemsize:
+    if not together and not work.traversal.adjacent_channels:
         together = 1
-    adjacent = traversal.adjacent(together, planner.taps) if together else True
-    program = planner.program(traversal, _choose, together, adjacent)
+    adjacent = work.adjacent(together, planner.taps) if together else True
+    program = planner.program(work, _choose, together, adjacent)
     multiple = together or 2 * program.lanes
-    return planner.launch(
-        traversal, program, _CELL_SECONDS, _LEAST_TASKS, multiple, owns_cells=True
-    )
+    return planner.launch(work, program, _CELL_SECONDS, _LEAST_TASKS, multiple, owns_cells=True)
 
 
 def _choose(planner: Planner, geometry: Geometry, together: int, adjacent: bool) -> Program:
