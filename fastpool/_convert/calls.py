@@ -37,7 +37,7 @@ SPELLINGS: dict[Framework, ModuleType] = {
     "tf": tf_spelling,
     "paddle": paddle_spelling,
 }
-_SIGNATURES: dict[Framework, ModuleType] = {"torch": torch, "tf": tf, "paddle": paddle}
+_MODULES: dict[Framework, ModuleType] = {"torch": torch, "tf": tf, "paddle": paddle}
 
 # By framework and op: the kind of the op, and what reads its attributes.
 READERS: dict[Framework, dict[str, tuple[Kind, Any]]] = {
@@ -60,6 +60,11 @@ READERS: dict[Framework, dict[str, tuple[Kind, Any]]] = {
         "grid_sample": ("sampling", paddle_sampling.GRID),
         "interpolate": ("resizing", paddle_resizing),
     },
+}
+_SIGNATURES = {
+    (framework, op): inspect.signature(getattr(module, op))
+    for framework, module in _MODULES.items()
+    for op in READERS[framework]
 }
 _RESIZE_INPUTS = "roi", "scales", "sizes"
 
@@ -87,7 +92,7 @@ def arguments_of(call: Call) -> dict[str, Any]:
         outputs, opset = attributes.pop("outputs", 1), attributes.pop("opset", None)
         return {"outputs": outputs, "opset": opset, "attributes": attributes}
     arrays = 1 + takes_grid(call)
-    signature = inspect.signature(getattr(_SIGNATURES[call.framework], call.op))
+    signature = _SIGNATURES[call.framework, call.op]
     bound = signature.bind(*[None] * arrays, **attributes)
     bound.apply_defaults()
     arguments = list(bound.arguments.items())[arrays:]
@@ -139,6 +144,6 @@ def read_resizing(call: Call, ndim: int) -> Resizing:
 def run(call: Call, *arrays: ArrayLike) -> Any:
     attributes = dict(call.attributes)
     if call.framework != "onnx":
-        return getattr(_SIGNATURES[call.framework], call.op)(*arrays, **attributes)
+        return getattr(_MODULES[call.framework], call.op)(*arrays, **attributes)
     inputs = [attributes.pop(name, None) for name in _RESIZE_INPUTS if call.op == "Resize"]
     return onnx.run(call.op, *arrays, *inputs, **attributes)[0]

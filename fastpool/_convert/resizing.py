@@ -12,7 +12,7 @@ from .._spec.arguments import Shape
 from .._spec.resizing import AxisResize, Resizing
 from .._spec.shapes import Unknown
 from . import pooling
-from .calls import SPELLINGS, arguments_of, op_for, read_resizing
+from .calls import SPELLINGS, op_for, read_resizing
 from .disagreements import MARK
 from .recipe import NO_HELP, Recipe, least_length
 from .resize_axes import RULES, difference
@@ -45,9 +45,15 @@ def translate(call: Call, to: Framework, shape: Shape) -> Recipe:
     if call.framework == "tf" and len(shape) == 3:
         recipe = translate(call, to, (1, *shape))
         return replace(recipe, steps=(Crop((None,)), *recipe.steps, Crop((0,))), shape=shape)
-    if averaging := _as_pooling(call, shape):
-        return pooling.translate(averaging, to, shape)
     source = _source(call, shape)
+    ignores_layout = _is_area(call) or call.attributes.get("recompute_scale_factor")
+    if call.framework == "paddle" and source.channels_last and ignores_layout:
+        raise ValueError(
+            "Paddle ignores data_format with mode='area' or recompute_scale_factor, so this call "
+            f"does not do what it says. {NO_HELP}"
+        )
+    if _is_area(call) and (averaging := _as_pooling(call, source)):
+        return pooling.translate(averaging, to, shape)
     found, reason = _search(source, to)
     if found:
         return replace(found, notes=(*notes(call, shape), *found.notes))
@@ -73,30 +79,35 @@ def notes(call: Call, shape: Shape) -> list[str]:
                 reasons.append(
                     "onnxruntime works out the size in float32, and ONNX's evaluator in float64"
                 )
+            elif _resamples_in_place(rule, length):
+                reasons.append(
+                    "onnxruntime may copy an axis that keeps its length, whatever its scale"
+                )
             elif rule.method.rounding and difference(rule, exact, length):
                 reasons.append("rounding error decides the nearest cell of some outputs")
     return [f"{MARK}: {reason}." for reason in dict.fromkeys(reasons)]
 
 
-def _as_pooling(call: Call, shape: Shape) -> Call | None:
+def _resamples_in_place(rule: AxisResize | None, length: int) -> bool:
+    return (
+        rule is not None and rule.outputs == length and difference(rule, None, length) is not None
+    )
+
+
+def _is_area(call: Call) -> bool:
+    return str(call.attributes.get("mode", call.attributes.get("method"))).lower() == "area"
+
+
+def _as_pooling(call: Call, source: _Source) -> Call | None:
     """Restate the "area" of torch or Paddle, and TensorFlow's where it averages whole cells."""
-    if call.framework == "onnx":
-        return None
-    arguments = arguments_of(call)
-    if str(arguments.get("mode", arguments.get("method"))).lower() != "area":
-        return None
-    source = _source(call, shape)
     sizes = _sizes(source, source.cases[0])
     if any(_sizes(source, case) != sizes for case in source.cases):
         raise ValueError(
             "this is adaptive pooling to a size that depends on the input. Known lengths may help."
         )
     if call.framework != "tf":
-        last = {"data_format": arguments["data_format"].upper()} if source.channels_last else {}
-        return Call(
-            call.framework, f"adaptive_avg_pool{len(sizes)}d", {"output_size": sizes, **last}
-        )
-    rules = source.cases[0].rules.items()
+        return Call(call.framework, f"adaptive_avg_pool{len(sizes)}d", {"output_size": sizes})
+    shape, rules = source.shape, source.cases[0].rules.items()
     if not source.known or any(shape[axis] % rule.outputs for axis, rule in rules):
         return None
     window = [shape[axis] // rule.outputs for axis, rule in rules]
@@ -164,7 +175,7 @@ def _search(source: _Source, to: Framework) -> tuple[Recipe | None, str]:
             resizing = read_resizing(call, len(source.shape))
         except ValueError:
             continue
-        rule, least = _compare(source, resizing, transposed)
+        rule, least = _compare(source, resizing, transposed, to)
         if rule is not None:
             nearest = max(nearest or rule, rule, key=RULES.index)
             continue
@@ -203,7 +214,7 @@ def _candidates(source: _Source, to: Framework) -> Iterator[tuple[Call, bool]]:
 
 
 def _compare(
-    source: _Source, resizing: Resizing, transposed: bool
+    source: _Source, resizing: Resizing, transposed: bool, to: Framework
 ) -> tuple[str | None, dict[int, int]]:
     """Give the rule that differs, or else the least length of any axis that has one."""
     ndim = len(source.shape)
@@ -216,6 +227,8 @@ def _compare(
             length, unknown = case.shape[axis], isinstance(source.shape[axis], Unknown)
             pair = case.rules.get(axis), theirs.get(order[axis])
             rule = difference(*pair, length, unknown and not source.scales)
+            if rule is None and to == "onnx" and _resamples_in_place(pair[1], length):
+                rule = difference(pair[1], None, length)  # onnxruntime may copy it instead
             if rule is None:
                 continue
             # Frameworks have special cases for an axis so short that it gives one output, or that

@@ -159,6 +159,12 @@ def test_the_usual_upsampling_holds_for_every_length():
     assert list(map(type, translate(call, "tf", x.shape).steps)) == [Transpose, Call, Transpose]
 
 
+def test_paddle_is_not_followed_where_it_ignores_the_layout():
+    call = Call("paddle", "interpolate", {"size": [2], "mode": "area", "data_format": "NWC"})
+    with pytest.raises(ValueError, match="Paddle ignores data_format"):
+        translate(call, "torch", (1, 4, 3))
+
+
 def test_a_special_case_of_short_axes_is_noted():
     attributes = {"mode": "linear", "coordinate_transformation_mode": "pytorch_half_pixel"}
     call = Call("onnx", "Resize", attributes | {"scales": [1, 1, 0.5]})
@@ -176,6 +182,7 @@ def test_a_special_case_of_short_axes_is_noted():
         ({"size": 8}, "onnx", (None, None), "nearest cell. Known lengths may help"),
         ({"scale_factor": 2}, "tf", (None, None), "no resize by a scale. Known lengths may help"),
         ({"scale_factor": 0.7, "mode": "bilinear"}, "onnx", (None, None), "Known lengths may help"),
+        ({"scale_factor": 1.2, "mode": "bicubic"}, "onnx", (4, 4), "positions"),
         ({"size": 4}, "tf", (5, 5, 5), "no resize in 3-D"),
     ],
 )

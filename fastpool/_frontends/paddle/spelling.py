@@ -59,8 +59,9 @@ def sampling_calls() -> Iterator[Attributes]:
 def resizing_calls(extent: Extent) -> Iterator[Attributes]:
     amounts: list[Attributes] = [{"size": extent.sizes}]
     if extent.scales:
-        scaled = {"scale_factor": extent.scales}
-        amounts = [scaled, {**scaled, "recompute_scale_factor": True}]
+        amounts = [{"scale_factor": extent.scales}]
+        if not extent.channels_last:  # which Paddle would ignore as it recomputes
+            amounts.append({**amounts[0], "recompute_scale_factor": True})
     layout = {"data_format": f"N{'DHW'[-len(extent.sizes) :]}C"} if extent.channels_last else {}
     modes = "nearest", "linear", "bilinear", "trilinear", "bicubic"
     options: list[Attributes] = [{}, {"align_corners": True}, {"align_mode": 1}]
