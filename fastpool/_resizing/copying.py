@@ -12,12 +12,14 @@ from .._runtime.records import Bytes, Count, Record
 from .._simd import Pointer, Variable, Vector
 from .._spec.arguments import Array
 from .._spec.dtypes import INT64
+from .arithmetic import UINT8
 from .kernels import kernel_for
 from .rows import Cursor, Rows, Walk
 from .taps import Taps
 from .tiling import Launch
 
 _TILE_BYTES = 2**17  # of a row, so that one that is repeated is still in the cache
+_AHEAD = 1024  # bytes, by which a long copy prefetches
 
 # A pixel is one piece, two that may overlap, many, or has one piece for each uneven channel.
 Pieces = Literal["one", "two", "many", "channels"]
@@ -105,11 +107,16 @@ def _move(target: Vector, source: Vector, nbytes: int) -> None:
     simd.store(target, simd.load(source, "u1", nbytes))
 
 
+def _run_bytes() -> int:
+    return min(2 * simd.vector_bytes(), simd.CACHE_LINE)
+
+
 def _move_run(target: Vector, source: Vector, nbytes: Vector) -> None:
-    """Copy a vector's worth of bytes or more. Stores that straddle cache lines are slow."""
-    piece = simd.vector_bytes()
+    """Copy `_run_bytes` or more. The stores are aligned: those that straddle lines are slow."""
+    piece = _run_bytes()
     _move(target, source, piece)
     for at in simd.loop(piece - (target & piece - 1), nbytes - piece, piece):
+        Pointer(source, UINT8).prefetch(at + _AHEAD)
         _move(target + at, source + at, piece)
     _move(target + nbytes - piece, source + nbytes - piece, piece)
 
@@ -204,7 +211,7 @@ def _fill_tile(
             return
         last_source, last_result = previous.get()
         simd.branch(
-            row.source.equals(last_source) & (nbytes >= simd.vector_bytes()),
+            row.source.equals(last_source) & (nbytes >= _run_bytes()),
             lambda: _move_run(row.result + start, last_result + start, nbytes),
             lambda: row.fill(first, end),
             likely=None,
