@@ -55,6 +55,7 @@ class StandIn(Generic):
 
     registers = property(lambda self: self.real.registers)
     maximum_keeps_nan = property(lambda self: self.real.maximum_keeps_nan)
+    loads_channels_apart = property(lambda self: self.real.loads_channels_apart)
     masks_stores = property(lambda self: self.real.masks_stores)
     shuffle_bytes = property(lambda self: self.real.shuffle_bytes)
 

@@ -103,7 +103,11 @@ def _signed(bits: int) -> int:
 
 
 def pack_job(
-    pooling: Pooling, source: np.dtype, view: View, all_windows: Sequence[Windows], rank: int
+    pooling: Pooling,
+    source: np.dtype,
+    view: View,
+    all_windows: Sequence[Windows | TransposedWindows],
+    rank: int,
 ) -> bytes:
     """Lay out a job, up to the loop's settings. There are windows for each of the dimensions."""
     placements, listings = b"", b""
@@ -203,7 +207,14 @@ class Extent:
         counted = given.counted_before, given.counted_after
         return SlidingWindows(self.length, self.outputs, *steps, *counted)
 
-    def _uneven(self) -> Windows:
+    def advance(self) -> Vector:
+        """Give about how many elements lie from one window to the next."""
+        if self._job.traits.uneven is None:
+            return self._placement.stride * self.step
+        slides = self._placement.uneven.equals(0)
+        return simd.where(slides, self._placement.stride, self.length / self.outputs) * self.step
+
+    def _uneven(self) -> Windows | TransposedWindows:
         traits, given = self._job.traits, self._placement
         if traits.uneven == "adaptive":
             return AdaptiveWindows(self.length, self.outputs)

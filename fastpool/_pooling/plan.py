@@ -1,5 +1,6 @@
 """Plans a pooling for one dtype and rank, and binds that to each new shape."""
 
+import itertools
 import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -128,7 +129,7 @@ class PoolingPlan:
         if is_dense(layout, order) or steps is None or self.masked:
             return (), True, not is_dense(layout, order)
         long = [axis for axis in order if shape[axis] > 1]
-        pairs = zip(long, long[1:], strict=False)
+        pairs = itertools.pairwise(long)
         breaks = tuple(fast for slow, fast in pairs if steps[slow] != steps[fast] * shape[fast])
         view, packed = (
             view_of(self.rules, self.pooling.index_axes, order, breaks),

@@ -39,12 +39,14 @@ class Program:
         has_reducer = OPERATIONS[pooling.operation].reducer is not None
         self.reducer: Any = choose_reducer(needs) if has_reducer else None
         windows = [dimension.windows(shape, result_shape) for dimension in view.dimensions]
+        uneven = {_UNEVEN[type(each)] for each in windows if type(each) in _UNEVEN}
+        assert len(uneven) <= 1, "a kernel knows one kind of uneven windows"
         self.traits = Traits(
             source=stored,
             values=needs.result,
             indices=None if pooling.indexed is None else pooling.index_dtype,
             masked=needs.masked,
-            uneven=next((_UNEVEN[type(w)] for w in windows if type(w) in _UNEVEN), None),
+            uneven=uneven.pop() if uneven else None,
             dilated=any(getattr(each, "forward", each).dilation > 1 for each in windows),
             layered=view.layered,
             counts=pooling.counts,

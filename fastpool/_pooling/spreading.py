@@ -5,6 +5,7 @@ That is itself a pooling, of the shares, over transposed windows.
 
 import math
 from collections.abc import Callable, Hashable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Spreader:
         divisor: float | None = None,
         exponent: float = 2,
     ) -> None:
-        def plan(rules: Mapping[int, Rule]) -> PoolingPlan:
+        def plan(rules: Mapping[int, Any]) -> PoolingPlan:
             pooling = Pooling(
                 operation, rules, result, divisor=divisor, exponent=exponent, counts=False
             )
@@ -44,7 +45,9 @@ class Spreader:
         self.overlaps = any(r.dilation > 1 or r.size > MOST_TAPS * r.stride for r in rules)
         self.strided = len(rules) < len(self.windows) or any(rule.stride > 1 for rule in rules)
         self.direct = plan({axis: Transposed(rule) for axis, rule in self.windows.items()})
-        apart = {axis: Transposed(Sliding(1, rule.stride)) for axis, rule in self.sliding.items()}
+        apart: dict[int, Any] = {
+            axis: Transposed(Sliding(1, rule.stride)) for axis, rule in self.sliding.items()
+        }
         self.spacing = PoolingPlan(Pooling("sum", apart, counts=False), source, ndim)
         self._reversed: dict[Hashable, PoolingPlan] = {}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .. import _simd as simd
@@ -92,13 +92,15 @@ class Reduction:
     def gave_up(self) -> Vector:
         return self.context.alarm.has_sounded()
 
-    def lane_indices(self, lanes: int, channels: int) -> Vector | None:
-        """Give the indices of elements from the start of a pixel on, less that of the first."""
+    def lane_indices(self, lanes: int, channels: int, first: int = 0) -> Vector | None:
+        """Give the indices of a row's elements from `first` on, for a known number of channels."""
         if not self.reducer.indexed:
             return None
         pixel, channel = (
             simd.constant(numbers, self.index_dtype)
-            for numbers in zip(*(divmod(lane, channels) for lane in range(lanes)), strict=True)
+            for numbers in zip(
+                *(divmod(lane, channels) for lane in range(first, first + lanes)), strict=True
+            )
         )
         return pixel * self.job.columns.index_step + channel * self.job.channels.index_step
 
@@ -187,6 +189,14 @@ class Reduction:
         pairs = zip(state, self.reducer.parts, strict=True)
         return tuple(mask.keep(vector, part.identity) for vector, part in pairs)
 
+    def combine_only(self, mask: LaneMask | None, state: State, total: State) -> State:
+        """Combine the lanes of a state that are in a mask, if there is one, with a total."""
+        if mask and self.reducer.drops_nan:  # which is cheaper than a blend
+            state = ((state[0].view(mask.bits.dtype) | ~mask.bits).view(state[0].dtype),)
+        elif mask:
+            state = self.only(mask, state)
+        return self.reducer.combine(state, total)
+
     def divisor(self, block: Block, rows: Operand, columns: Operand, lanes: int) -> Vector:
         """Multiply the dimensions' shares of a divisor. That of the columns may be a vector."""
         dtype = self.reducer.divisor_dtype
@@ -219,3 +229,7 @@ def shuffled(state: State, lanes: Sequence[int], second: State | None = None) ->
 
 def joined(states: Sequence[State]) -> State:
     return tuple(simd.concatenate(parts) for parts in zip(*states, strict=True))
+
+
+def lanes_of_pixels(pixels: Iterable[int], channels: int) -> list[int]:
+    return [pixel * channels + channel for pixel in pixels for channel in range(channels)]

@@ -12,7 +12,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._spec.arguments import Shape
-from .._spec.windows import Adaptive, Rule, Sliding, SlidingWindows, Transposed, Windows
+from .._spec.windows import (
+    Adaptive,
+    Rule,
+    Sliding,
+    SlidingWindows,
+    Transposed,
+    TransposedWindows,
+    Windows,
+)
 
 UNPOOLED = Sliding(1)
 GLOBAL = Adaptive(1)
@@ -21,7 +29,7 @@ FEW_CHANNELS = 4  # the most that a kernel is specialised for
 
 class Dimension(NamedTuple):
     axes: Shape = ()  # from the slowest in memory
-    rule: Rule = UNPOOLED
+    rule: Rule | Transposed = UNPOOLED
 
     @property
     def pooled(self) -> bool:
@@ -34,12 +42,12 @@ class Dimension(NamedTuple):
     def length(self, shape: Shape) -> int:
         return math.prod([shape[axis] for axis in self.axes])
 
-    def windows(self, shape: Shape, result_shape: Shape) -> Windows:
+    def windows(self, shape: Shape, result_shape: Shape) -> Windows | TransposedWindows:
         length, outputs, rule = self.length(shape), self.length(result_shape), self.rule
         if isinstance(rule, Transposed):
             return rule.between(length, outputs)
         windows = rule.on(length)
-        return replace(windows, outputs=outputs) if self.sliding else windows
+        return replace(windows, outputs=outputs)
 
     def most_taps(self, shape: Shape, result_shape: Shape) -> int:
         """Bound the cells of a window that lie on the input."""

@@ -42,8 +42,11 @@ class Layers:
             yield first
             return
         for layer in simd.loop(0, self.count):
-            entry = self.table + LAYER_BYTES * layer
-            yield first.moved(simd.load(entry), simd.load(entry + 8))
+            yield first.moved(*self.place(layer))
+
+    def place(self, layer: Operand) -> Place:
+        entry = self.table + LAYER_BYTES * layer
+        return Place(simd.load(entry), simd.load(entry + 8))
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class Block:
     target: Vector  # the offset in the results of the first row's column 0
     layers: Layers
     divisor: Vector  # the outer dimensions' share and the caller's, as a float64
+    ahead: Vector  # how far on in the source the next block most likely is
     opens_sheet: Vector  # whether the block before was of another sheet, or there was none
 
     @property
@@ -89,6 +93,10 @@ def walk(
     most_planes = simd.integer(most_rows) / height
     band = divide_round_up(height, divide_round_up(height, most_rows))  # so that they come out even
 
+    row_advance, next_sheet = job.rows.advance(), job.planes.step
+    if job.traits.layered:
+        next_sheet = job.outer(simd.integer(0)).advance()
+
     def until(stop: Vector) -> Callable[[], Vector]:
         return lambda: (at.get() < stop) & ~stops() if stops else at.get() < stop
 
@@ -102,7 +110,10 @@ def walk(
             (plane, row), left = position.get(), stop - at.get()
             planes = simd.where(row > 0, 0, simd.minimum(left / height, most_planes))
             rows = simd.minimum(simd.minimum(height - row, left), band)
-            planes = simd.maximum(planes, 1)
+            planes, more = simd.maximum(planes, 1), row + rows < height
+            onward = simd.where(
+                plane + planes < job.planes.length, planes * job.planes.step, next_sheet
+            )
             yield Block(
                 job=job,
                 tile=sheet % tiles,
@@ -113,10 +124,10 @@ def walk(
                 target=(place * sheet_rows + plane * height + row) * job.row_length,
                 layers=layers,
                 divisor=divisor,
+                ahead=simd.where(more, rows * row_advance, onward - row * row_advance),
                 opens_sheet=at.get().equals(start),
             )
             at.set(at.get() + planes * rows)
-            more = row + rows < height
             position.set((simd.where(more, plane, plane + planes), simd.where(more, row + rows, 0)))
 
 

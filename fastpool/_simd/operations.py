@@ -27,6 +27,11 @@ def shuffle_lanes(dtype: DTypeLike) -> int:
     return current().shuffle_bytes // np.dtype(dtype).itemsize
 
 
+def loads_channels_apart() -> bool:
+    """Tell whether a `deinterleave` of what was just loaded is free, as is the reverse."""
+    return current().loads_channels_apart
+
+
 def first_lanes(count: Operand, lanes: int, dtype: DTypeLike = "i4") -> Vector:
     """Make the mask of the first `count` lanes of `dtype`. The count may lie outside 0..lanes."""
     return current().first_lanes(integer(count), lanes, np.dtype(dtype).itemsize)

@@ -286,20 +286,14 @@ class Transposed:
     Many lengths pool to the same count, so this rule must be told how many outputs it has.
     """
 
-    forward: Any  # `Sliding` or `Adaptive`
+    forward: Rule
 
     def most_taps(self, length: int, outputs: int) -> int:
         if isinstance(self.forward, Sliding):
             return min(self.forward.size, -(-self.forward.span // self.forward.stride))
         return Adaptive(outputs).most_taps(length, outputs)
 
-    def most_advance(self, length: int, outputs: int) -> int:
-        return length // outputs + 1
-
-    def count(self, length: int) -> int:
-        raise TypeError("transposed windows must be told the shape of their result")
-
-    def between(self, length: int, outputs: int) -> Windows:
+    def between(self, length: int, outputs: int) -> AdaptiveWindows | TransposedWindows:
         if not isinstance(self.forward, Sliding):
             return AdaptiveWindows(length, outputs)
         forward = replace(self.forward.on(outputs), outputs=length)
@@ -331,8 +325,8 @@ def _modulo(number: Integers, divisor: Integers) -> Integers:
     return number - number // divisor * divisor  # a kernel's own % keeps the sign, as C's does
 
 
-Rule = Sliding | SlidingWindows | Adaptive | Fractional | ListedWindows | Transposed
-Windows = SlidingWindows | AdaptiveWindows | ListedWindows | TransposedWindows
+Rule = Sliding | SlidingWindows | Adaptive | Fractional | ListedWindows
+Windows = SlidingWindows | AdaptiveWindows | ListedWindows
 
 
 def fractional_starts(length: int, size: int, count: int, samples: NDArray[Any]) -> Positions:

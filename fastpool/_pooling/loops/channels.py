@@ -114,13 +114,13 @@ class _Kernel:
     def _read(self, corner: Place, row: Operand, tap: Operand, prefetch: bool = True) -> State:
         rows, columns = self.job.rows, self.job.columns
         down, along = row * rows.dilation, tap * columns.dilation
-        place = corner.moved(
-            down * rows.step + along * columns.step,
-            down * rows.index_step + along * columns.index_step,
-        )
+        source = self.reduction.source.moved(down * rows.step + along * columns.step)
         if prefetch:
-            self.reduction.source.prefetch(place.offset + self.ahead, self.form.lanes)
-        return self.reduction.read(place, self.form.lanes, self.lane_indices, self.count)
+            source.moved(self.ahead).prefetch(corner.offset, self.form.lanes)
+        # The corner's index is spread over the lanes once for all the taps.
+        indices = None if self.lane_indices is None else self.lane_indices + corner.position
+        place = Place(corner.offset, down * rows.index_step + along * columns.index_step)
+        return self.reduction.read(place, self.form.lanes, indices, self.count, source)
 
     def _fold_whole(self, block: Block, corner: Place) -> State:
         form, total = self.form, Variable(self.reducer.identity(self.form.lanes))
@@ -171,7 +171,7 @@ class Channels(Loop):
         unrolled = rows and columns and rows.size * columns.size <= _UNROLLED_CELLS
         sizes = (rows.size, columns.size) if rows and columns and unrolled else (0, 0)
         # Several registers hide the latency of a run-time loop, and its overhead.
-        most = 1 if len(reducer.parts) > 1 else 2 if unrolled else 4
+        most = 1 if len(reducer.parts) > 1 else 2 if unrolled and simd.vector_bytes() > 16 else 4
         lanes = register * min(max(least // register // 2, 1), most)
         if least < register:
             lanes = min(max(1 << least.bit_length(), 16 // reducer.accumulator.itemsize), register)

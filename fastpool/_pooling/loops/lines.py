@@ -1,11 +1,11 @@
-"""Folds the rows of windows into lines of scratch memory, for a loop that then works along those."""
+"""Folds the rows of windows into lines of scratch memory, for a loop to work along."""
 
 from typing import NamedTuple
 
 from ... import _simd as simd
 from ..._runtime.layout import round_up
 from ..._runtime.records import Count, Elements, Record
-from ..._simd import Operand, Pointer, Vector
+from ..._simd import Pointer, Vector
 from ..._spec.dtypes import FLOAT64
 from ..reducers.base import Reducer
 from ..states import Lines, Reduction
@@ -28,9 +28,8 @@ class Layout(NamedTuple):
     scratch_bytes: int
 
 
-def _fold_lanes(reducer: Reducer, channels: int) -> int:
-    """Count the lanes that are folded at once: whole pixels, in a few registers."""
-    return max(simd.lanes_of(reducer.accumulator), 4) * (3 if channels == 3 else 2)
+def _fold_lanes(reducer: Reducer) -> int:
+    return 2 * simd.lanes_of(reducer.accumulator)
 
 
 def room_in_line(reducer: Reducer) -> int:
@@ -40,7 +39,7 @@ def room_in_line(reducer: Reducer) -> int:
 
 def lay_out(reducer: Reducer, channels: int, tile: int, pixels: int) -> Layout:
     """Make room for lines of so many `pixels`, which is what `tile` windows may need."""
-    pitch = round_up(max(pixels, 1) * channels, _fold_lanes(reducer, channels))
+    pitch = round_up(max(pixels, 1) * channels, _fold_lanes(reducer))
     lines = min(max(room_in_line(reducer) // pitch, 1), _MOST_LINES)
     capacity = lines * pitch + _SPARE
     settings = Settings.pack(tile=tile, pitch=pitch, lines=lines, capacity=capacity)
@@ -59,24 +58,24 @@ class FoldedRows:
     def fill(self, block: Block, begin: Vector, end: Vector) -> None:
         """Fold the pixels from `begin` up to `end`. The rest of a line is litter."""
         reduction, job, channels = self.reduction, self.reduction.job, self.channels
-        lanes, extent = _fold_lanes(reduction.reducer, channels), job.rows
-        indices, length = reduction.lane_indices(lanes, channels), (end - begin) * channels
+        lanes, extent = _fold_lanes(reduction.reducer), job.rows
+        length = (end - begin) * channels
         for row in simd.loop(0, block.rows):
             first, taps, share = extent.taps(block.first_row + row)
-            ahead: Operand = simd.where(
-                block.planes > 1, block.planes * job.planes.step, taps * extent.step
-            )
+            ahead = simd.where(block.planes > 1, block.ahead, extent.advance())
             for plane in simd.loop(0, block.planes):
                 line = plane * block.rows + row
                 self.divisors.store(line, share.astype(FLOAT64))
                 top = block.plane(plane)[0].moved(first * extent.step, first * extent.index_step)
                 for at in simd.loop(0, length, lanes):
-                    index = (begin + at / channels) * job.columns.index_step
-                    place, start = (
-                        top.moved(begin * channels + at, index),
-                        reduction.reducer.identity(lanes),
-                    )
+                    place = top.moved(begin * channels + at, begin * job.columns.index_step)
+                    start, indices = reduction.reducer.identity(lanes), self._indices(at, lanes)
                     state = reduction.fold_rows(
                         start, block.layers, place, taps, indices, length - at, ahead
                     )
                     self.lines.store(line * self.settings.pitch + at, state)
+
+    def _indices(self, first: Vector, lanes: int) -> Vector | None:
+        if self.channels > 1 or (indices := self.reduction.lane_indices(lanes, 1)) is None:
+            return self.reduction.row_indices(first, lanes)
+        return indices + first * self.reduction.job.columns.index_step

@@ -20,12 +20,13 @@ from ..._spec.dtypes import INT64
 from ..._spec.windows import Transposed
 from ..job import Traits
 from ..reducers.base import Reducer, State
-from ..states import NO_SCRIBBLING, Reduction, shuffled
+from ..states import NO_SCRIBBLING, Reduction, lanes_of_pixels, shuffled
+from ..view import GLOBAL
 from ..walk import Block, Place, divide_round_up
 from . import lines
 from .base import PREFETCH_BYTES, Loop, Setup
 
-_SOURCE_ROWS = 16  # that a group goes down before the next one starts, if there are no lines
+_SOURCE_ROWS = 32  # that a group goes down before the next one starts, if there are no lines
 _SOURCE_TILE = 256  # windows
 
 
@@ -38,7 +39,12 @@ class Form:
 
     @property
     def lanes(self) -> int:
-        return self.pixels * self.channels
+        """A power of two, so with three channels the last quarter goes unused."""
+        return self.pixels * self.room
+
+    @property
+    def room(self) -> int:
+        return 4 if self.channels == 3 else self.channels
 
 
 class _Group(NamedTuple):
@@ -98,8 +104,14 @@ class _Kernel:
             divisor = self.reduction.divisor(block, 1, group.divisors, group.divisors.lanes)
             is_alone = single | count.equals(job.columns.outputs)
             limit = simd.where(is_alone, target + block.rows * job.row_length, NO_SCRIBBLING)
-            ahead = simd.where(single, simd.where(group.common < 512, self.near, 256), 64)
-            fold = self._folder(group, functools.partial(self._read_source, ahead))
+            onward = simd.maximum(form.group * job.rows.step, self.near)
+            ahead = simd.where(single & (job.rows.step <= self.near), onward, self.near // 8)
+            last = (
+                simd.maximum((block.rows - 1) * job.rows.step, 0)
+                + job.columns.length * form.channels
+            )
+            clear = top.offset + last + form.lanes <= self.reduction.limit
+            fold = self._folder(group, functools.partial(self._read_source, ahead), clear)
             for turn in simd.loop(0, turns):
                 down = turn * rows
                 state = fold(top.moved(down * job.rows.step, down * job.rows.index_step))
@@ -141,7 +153,7 @@ class _Kernel:
                 at.set(at.get() + group.windows)
 
     def _locate_group(self, first: Vector, most: Vector, origin: Operand = 0) -> _Group:
-        """Take up to `most` windows from `first` on, for as long as their lengths are near enough."""
+        """Take up to `most` windows from `first` on, while their lengths are near enough."""
         form, columns, slots = self.form, self.job.columns, self.slots
         most = simd.minimum(most, form.group)
         found = Variable((simd.integer(0), simd.integer(2**62), simd.integer(0)))
@@ -165,17 +177,22 @@ class _Kernel:
         starts, taps, shares = ([slots.load(n * form.group + k) for k in numbers] for n in range(3))
         places = [Place(start * form.channels, start * columns.index_step) for start in starts]
         divisors = simd.from_scalars([share.astype(self.reducer.divisor_dtype) for share in shares])
-        lanes = [slot for slot in range(form.group) for _ in range(form.channels)]
+        lanes = [lane // form.channels % form.group for lane in range(form.group * form.room)]
         common = simd.maximum(longest - 1, 0) & -form.pixels
         return _Group(count, places, taps, common, simd.shuffle(divisors, lanes))
 
     def _folder(
-        self, group: _Group, read: Callable[[Place, Vector | None], State]
+        self,
+        group: _Group,
+        read: Callable[[Place, Vector | None], State],
+        clear: Vector | None = None,
     ) -> Callable[[Place], State]:
         """Make the function that folds a group's windows in the row that starts at some place."""
         form, reduction, index_step = self.form, self.reduction, self.job.columns.index_step
         counts = [(taps - group.common) * form.channels for taps in group.taps]
         masks = [reduction.lane_mask(0, count, form.lanes) for count in counts]
+
+        used = None if form.room == form.channels else simd.integer(form.pixels * form.channels)
 
         def read_all(row: Place, pixel: Vector, counts: list) -> list[State]:
             row = row.moved(pixel * form.channels, pixel * index_step)
@@ -186,11 +203,13 @@ class _Kernel:
             return states
 
         def fold(row: Place) -> State:
-            last = read_all(row, group.common, counts)
+            whole = functools.partial(read_all, row, group.common, [None] * form.group)
+            partly = functools.partial(read_all, row, group.common, counts)
+            last = whole() if clear is None else simd.branch(clear, whole, partly)
             totals = [Variable(reduction.only(*pair)) for pair in zip(masks, last, strict=True)]
             for pixel in simd.loop(0, group.common, form.pixels):
                 for total, state in zip(
-                    totals, read_all(row, pixel, [None] * form.group), strict=True
+                    totals, read_all(row, pixel, [used] * form.group), strict=True
                 ):
                     reduction.add(total, state)
             return self._fold_lanes([total.get() for total in totals])
@@ -204,12 +223,8 @@ class _Kernel:
         first levels, which have the most to do, so move nothing across a register's halves.
         """
         pixels, channels, stretch = self.form.pixels, self.form.channels, 1
-
-        def lanes(of_pixels: list[int]) -> list[int]:
-            return [
-                pixel * channels + channel for pixel in of_pixels for channel in range(channels)
-            ]
-
+        lanes = functools.partial(lanes_of_pixels, channels=channels)
+        states = [shuffled(state, range(pixels * channels)) for state in states]
         while len(states) > 1:
             evens = [p - stretch + pixels if p & stretch else p for p in range(pixels)]
             sides = lanes(evens), lanes([pixel + stretch for pixel in evens])
@@ -221,9 +236,9 @@ class _Kernel:
         (state,) = states
         while pixels > stretch:
             pixels //= 2
-            halves = [lanes(list(range(start, start + pixels))) for start in (0, pixels)]
+            halves = [lanes(range(start, start + pixels)) for start in (0, pixels)]
             state = self.reducer.fold([shuffled(state, half) for half in halves])
-        return state
+        return shuffled(state, [n % (pixels * channels) for n in range(pixels * self.form.room)])
 
 
 def emit(arguments: Arguments, traits: Traits, reducer: Reducer, form: Form) -> Vector:
@@ -254,9 +269,12 @@ class Runs(Loop):
 
     def choices(self, reducer: Reducer) -> tuple[Form]:
         channels, itemsize = self.view.known_channels, reducer.accumulator.itemsize
-        pixels = max(simd.lanes_of(reducer.accumulator) // (1 if channels == 3 else channels), 8)
-        registers = -(-pixels * channels * itemsize // simd.vector_bytes())
-        group = 8 if registers == 1 else 4 if registers == 2 else 2
+        room = 4 if channels == 3 else channels
+        pixels = max(simd.lanes_of(reducer.accumulator) // room, 4)
+        if channels == 1 and itemsize >= 4:  # windows that are not global are mostly short
+            pixels = max(pixels, 8) if self.view.columns.rule is GLOBAL else 8
+        registers = -(-pixels * room * itemsize // simd.vector_bytes())
+        group = min(max(8 // registers, 2), pixels)
         return (Form(channels, pixels, group, self.has_lines),)
 
     def setup(self, shape: Shape, result_shape: Shape, reducer: Reducer) -> Setup:
@@ -266,6 +284,7 @@ class Runs(Loop):
         length, outputs = columns.length(shape), columns.length(result_shape)
         room, tile = lines.room_in_line(reducer), outputs
         if length * channels > room and outputs > 1:
+            assert not isinstance(columns.rule, Transposed)
             advance = columns.rule.most_advance(length, outputs)
             tile = max(room // (advance * channels) & -8, 8)
             length = min(length, tile * advance + columns.most_taps(shape, result_shape))

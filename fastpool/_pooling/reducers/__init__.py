@@ -99,7 +99,7 @@ def _mean(needs: Needs) -> Reducer:
         else:  # within these bounds no quotient comes near enough to a half to round the wrong way
             quotient = FLOAT32 if bound <= 2**22 else FLOAT64
     alarms, rounds = needs.powers_leave_range(1), not is_float(result)
-    quick = Mean(needs.accumulator, alarms, quotient, pooling.min_count > 1, rounds)
+    quick = Mean(needs.accumulator, alarms, quotient, pooling.min_count > 1, rounds, source == "u1")
     return _backed(needs, quick, _scaled)
 
 

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import abc
+import functools
+import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -35,19 +38,32 @@ class Alarm:
 
     def __init__(self) -> None:
         self._bits = simd.Variable(simd.full(0, "i4", simd.lanes_of("i4")))
+        self._totals = {
+            dtype: simd.Variable(simd.full(0, dtype, simd.lanes_of(dtype)))
+            for dtype in (FLOAT32, FLOAT64)
+        }
 
     def sound_on(self, signs: Sequence[Vector]) -> None:
         """Sound if any bit of these vectors is set."""
-        bits = self._bits.get()
         for sign in signs:
-            words = sign.view("i4")
-            for start in range(0, words.lanes, bits.lanes):
-                lanes = [lane % words.lanes for lane in range(start, start + bits.lanes)]
-                bits |= words if words.lanes == bits.lanes else simd.shuffle(words, lanes)
-        self._bits.set(bits)
+            for register in _registers(sign.view("i4")):
+                self._bits.set(self._bits.get() | register)
+
+    def sound_unless_finite(self, value: Vector) -> None:
+        """Sound on NaN and infinities, and perhaps on huge values. A running total tells."""
+        total = self._totals[value.dtype]
+        total.set(total.get() + functools.reduce(operator.add, _registers(value)))
 
     def has_sounded(self) -> Vector:
-        return self._bits.get().differs(0).any()
+        infinite = [(~(abs(total.get()) < math.inf)).any() for total in self._totals.values()]
+        return functools.reduce(operator.or_, infinite, self._bits.get().differs(0).any())
+
+
+def _registers(value: Vector) -> list[Vector]:
+    """Cut a vector into registers, and fill up the last with lanes from the start."""
+    lanes = simd.lanes_of(value.dtype)
+    starts = range(0, value.lanes, lanes)
+    return [simd.shuffle(value, [n % value.lanes for n in range(at, at + lanes)]) for at in starts]
 
 
 class Context(NamedTuple):
@@ -109,6 +125,11 @@ class Reducer(abc.ABC):
     @property
     def adds_integers(self) -> bool:
         """Whether a state is just an integer total, so that a loop may add cells its own way."""
+        return False
+
+    @property
+    def drops_nan(self) -> bool:
+        """Whether ``combine(a, b)`` is `b` where `a` is NaN, so that NaN can mask lanes out."""
         return False
 
     @property

@@ -34,6 +34,11 @@ class Extreme(Reducer):
     def idempotent(self) -> bool:
         return True
 
+    @property
+    def drops_nan(self) -> bool:
+        quick = self.on_nan != "keep" and not simd.quick_extreme_keeps_nan()
+        return quick and self.accumulator.kind == "f" and not self.indexed
+
     def lift(self, cells: Cells, context: Context) -> State:
         value = cells.value.astype(bool) if self.of == "truth" else cells.value
         value = value.astype(self.accumulator)

@@ -1,6 +1,8 @@
 """Norms: the root of a sum of powers."""
 
+import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +29,11 @@ class Norm(Sum):
     def _least_normal(self) -> float:
         return float(np.finfo(self.accumulator.str).smallest_normal)
 
+    @property
+    def _negates(self) -> bool:
+        """Whether it adds up negated squares. Those that underflow are -0.0, and true zeros 0.0."""
+        return self.may_underflow and self.whole_exponent == 2
+
     def power(self, value: Vector, context: Context) -> Vector:
         value = abs(value) if self.absolute and self.whole_exponent not in (2, 4) else value
         if self.whole_exponent:
@@ -41,26 +48,30 @@ class Norm(Sum):
 
     def lift(self, cells: Cells, context: Context) -> State:
         value = cells.value.astype(self.accumulator)
+        if self._negates:
+            return (simd.math("fma", -value, value, 0),)
         power = self.power(value, context)
-        if not self.may_underflow:
-            return (power,)
-        # A power that vanishes leaves a trace, by which `doubts` tells it from a true zero.
-        trace = simd.minimum(abs(value), self._least_normal)
-        if self.whole_exponent == 2:
-            return (simd.maximum(trace, power),)
-        return (where(abs(power) < trace, trace, power),)
+        if self.alarms and self.may_underflow:
+            underflows = (abs(power) < self._least_normal) & value.differs(0)
+            context.alarm.sound_on([all_bits(underflows, power.dtype)])
+        return (power,)
 
-    def doubts(self, total: Vector) -> Vector:
-        size = abs(total)
-        untrusted = ~(size < math.inf)
-        if self.may_underflow:
-            # Above this, all the traces that a window can hold change no digit.
-            enough = self._least_normal * 2.0 ** (40 if total.dtype.itemsize == 4 else 120)
-            untrusted |= (size > 0) & (size < enough)
-        return all_bits(untrusted, total.dtype)
+    def inspect(self, lifted: Sequence[State], context: Context) -> None:
+        if self.alarms and self._negates:
+            # Read as signed integers, the negative floats nearest to zero are the lowest of all.
+            bits = f"i{self.accumulator.itemsize}"
+            lowest = functools.reduce(simd.minimum, [state[0].view(bits) for state in lifted])
+            underflows = lowest < simd.full(-self._least_normal, self.accumulator).view(bits)
+            context.alarm.sound_on([all_bits(underflows, self.accumulator)])
+
+    def is_trusted(self, total: Vector) -> Vector:
+        # Above this, all the powers that a window can lose to underflow change no digit.
+        enough = self._least_normal * 2.0 ** (40 if total.dtype.itemsize == 4 else 120)
+        return super().is_trusted(total) & (abs(total) >= enough * self.may_underflow)
 
     def finish(self, state: State, divisor: Divisor, context: Context) -> State:
-        return (self.root(self.total(state, context), divisor, context),)
+        total = self.total(state, context)
+        return (self.root(abs(total) if self._negates else total, divisor, context),)
 
 
 @dataclass(frozen=True)

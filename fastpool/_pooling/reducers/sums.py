@@ -22,13 +22,12 @@ class Sum(Reducer):
     def adds_integers(self) -> bool:
         return self.accumulator.kind != "f"
 
-    def doubts(self, total: Vector) -> Vector:
-        """Give bits that are set in the lanes where a total cannot be trusted."""
-        return total - total  # NaN, unless the total is finite
+    def is_trusted(self, total: Vector) -> Vector:
+        return abs(total) < math.inf
 
     def total(self, state: State, context: Context) -> Vector:
         if self.alarms:
-            context.alarm.sound_on([self.doubts(state[0])])
+            context.alarm.sound_unless_finite(state[0])
         return state[0]
 
     def finish(self, state: State, divisor: Divisor, context: Context) -> State:
@@ -40,6 +39,7 @@ class Mean(Sum):
     quotient: np.dtype  # a float that is precise enough for the result
     has_min_count: bool
     rounds: bool  # the result is an integer
+    of_bytes: bool = False  # the cells are uint8
 
     @property
     def divides(self) -> bool:
@@ -53,12 +53,22 @@ class Mean(Sum):
         total = self.total(state, context)
         shifts = self.rounds and self.adds_integers and not self.has_min_count
         if shifts and isinstance(divisor, int) and divisor > 1 and divisor.bit_count() == 1:
-            places = divisor.bit_length() - 1  # ties go to the even neighbour
-            return ((total + (total >> places & 1) + (divisor // 2 - 1)) >> places,)
+            return (self._shift(total, divisor),)
         # A reciprocal would be quicker, but then the mean of equal integers is not always exact.
         divisor = simd.full(divisor, self.quotient, total.lanes)
         mean = total.astype(self.quotient) / divisor
         return (where(too_few(divisor, context), math.nan, mean) if self.has_min_count else mean,)
+
+    def _shift(self, total: Vector, divisor: int) -> Vector:
+        """Divide by a power of two. Ties go to the even neighbour."""
+        places = divisor.bit_length() - 1
+        if self.of_bytes and divisor <= 8 and total.lanes % 16 == 0 and simd.vector_bytes() == 16:
+            # The lowest bits decide which way to round. As bytes, twice as many go at once. Wider
+            # registers lose that gain, since they narrow their halves apart.
+            ups = [round(low / divisor) - low // divisor for low in range(16)] * (total.lanes // 16)
+            up = simd.lookup_bytes(simd.constant(ups, "u1"), (total & 15).astype("i1"))
+            return (total >> places).astype("u1") + up
+        return (total + (total >> places & 1) + (divisor // 2 - 1)) >> places
 
 
 @dataclass(frozen=True)

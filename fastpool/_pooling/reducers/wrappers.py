@@ -72,7 +72,7 @@ class Backed(Wrapper):
 
     def finish(self, state: State, divisor: Divisor, context: Context) -> State:
         plain, backup = self.apart(state)
-        trusted = self.inner.doubts(plain[0]).view(f"i{self.accumulator.itemsize}").equals(0)
+        trusted = self.inner.is_trusted(plain[0])
         result = self.inner.finish(plain, divisor, context)
         return choose(trusted, result, self.backup.finish(backup, divisor, context))
 

@@ -39,6 +39,7 @@ class Generic:
     registers = 16
     maximum_keeps_nan = False  # in `quick_extreme`
     masks_stores = False
+    loads_channels_apart = False
 
     @property
     def shuffle_bytes(self) -> int:

@@ -18,6 +18,7 @@ def _instruction(name: str, dtype: np.dtype, lanes: int, *operands: Vector) -> V
 class Neon(ConvertsHalves, Generic):
     registers = 32
     maximum_keeps_nan = True
+    loads_channels_apart = True
 
     def quick_extreme(self, a: Vector, b: Vector, largest: bool) -> Vector:
         if a.dtype.kind != "f":
