@@ -50,13 +50,16 @@ class Passes:
 
     def split(self, loop: Loop, shape: Shape, result_shape: Shape, order: Shape) -> Runner | None:
         """Give a `Call`'s `run`, if two passes are better than `loop` alone."""
-        cells, view = math.prod(shape), loop.view
-        if cells < _LEAST_CELLS:
+        view = loop.view
+        if not (loop.has_lines or view.outer or view.columns.rule is GLOBAL):
+            return None
+        if (cells := math.prod(shape)) < _LEAST_CELLS:
             return None
         if view.columns.rule is GLOBAL and not (view.rows.pooled or view.layered):
+            if cells < _LEAST_SHARED_CELLS or view.columns.length(shape) < 8 * _PART:
+                return None
             windows = math.prod(result_shape) // (1 if view.known_channels else 8)
-            huge = cells >= _LEAST_SHARED_CELLS and view.columns.length(shape) >= 8 * _PART
-            few = huge and windows < _FEW_WINDOWS and self.pooling.divisor is None
+            few = windows < _FEW_WINDOWS and self.pooling.divisor is None
             return self._in_parts(loop, shape, result_shape, order) if few else None
         if view.layered:
             # The loops keep running folds along the rows and the columns, but not a third axis.

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._runtime.call import Call
 from .._runtime.layout import (
+    NATURAL_ORDERS,
     Layout,
     allocator,
     dense,
@@ -19,6 +20,7 @@ from .._runtime.layout import (
 )
 from .._spec.arguments import Array, Shape
 from .._spec.dtypes import BOOL, check_dtype
+from .._spec.operations import OPERATIONS
 from .._spec.pooling import Pooling
 from .._spec.windows import Fractional, Rule, Sliding, SlidingWindows, Transposed
 from . import loops
@@ -34,6 +36,7 @@ MOST_SHORT_CELLS = 2**14  # a larger window is added up in float64
 _LEAST_GLOBAL_CELLS = 9  # from which on sliding windows that cover their axes count as global
 _LEAST_CHANNEL_BYTES = 32  # that are worth reading where they lie, if there are gaps between pixels
 _MOST_PROGRAMS = 64
+_EXTREMES = "largest", "smallest"
 
 
 class _Arrangement(NamedTuple):
@@ -54,7 +57,7 @@ class PoolingPlan:
         self.source = check_dtype("x", dtype)
         self.dtype = pooling.result_dtype(self.source)
         self.rules = rules = [pooling.windows.get(axis, UNPOOLED) for axis in range(ndim)]
-        natural = tuple(range(ndim))
+        natural = NATURAL_ORDERS[ndim]
         self._usual_orders = natural, (*natural[:1], *natural[2:], *natural[1:2])
         self._arrangements: dict[Hashable, _Arrangement] = {}
         self._programs: dict[Hashable, Program] = {}
@@ -64,6 +67,7 @@ class PoolingPlan:
         slide = all(isinstance(rule, Sliding | SlidingWindows) for rule in rules)
         self._volume = pooling.volume if slide else 0  # which is otherwise up to the shape
         self._may_cover = self._volume >= _LEAST_GLOBAL_CELLS and pooling.counts
+        self._may_drift = not slide and OPERATIONS[pooling.operation].reducer not in _EXTREMES
         self._transposed = any(isinstance(rule, Transposed) for rule in rules)
 
     def bind(self, *layouts: Layout) -> Call:
@@ -86,7 +90,7 @@ class PoolingPlan:
             )
 
         covers = self._may_cover and result_shape[self._pooled[0][0]] == 1 and self._covers(shape)
-        shrinks = self._transposed and any(result_shape[a] < shape[a] for a, _ in self._pooled)
+        shrinks = self._transposed and any([result_shape[a] < shape[a] for a, _ in self._pooled])
         key = order, breaks, contiguous, covers, 0 in shape, shrinks
         view, by_channels = self._arrangements.get(key) or self._arrange(*key)
         channels = round_channels(view.channels.length(shape)) if view.channels.axes else 1
@@ -145,9 +149,9 @@ class PoolingPlan:
         return (breaks, contiguous, False) if readable else ((), True, True)
 
     def _program(self, loop: Loop, shape: Shape, result_shape: Shape) -> Program:
-        long = not self._volume and self._is_long(loop, shape, result_shape)
+        long = self._may_drift and self._is_long(loop, shape, result_shape)
         indexed = self.pooling.indexed
-        wide_indices = bool(indexed) and math.prod([shape[a] for a in indexed or ()]) >= 2**31 - 1
+        wide_indices = indexed is not None and math.prod([shape[a] for a in indexed]) >= 2**31 - 1
         key: Hashable = loop, long, wide_indices
         if self._varying:
             lengths = ((rule, shape[axis], result_shape[axis]) for axis, rule in self._varying)
@@ -165,7 +169,7 @@ class PoolingPlan:
             program = build(_too_long(loop, self._volume // columns, columns))
         else:
             program = build(long)
-            program.siblings.append(build(not long))
+            program.siblings += [build(not long)] if self._may_drift else []
         if len(self._programs) >= _MOST_PROGRAMS:
             self._programs.clear()
         self._programs[key] = program
@@ -175,7 +179,7 @@ class PoolingPlan:
         cells = 1
         for axis, rule in self._pooled:
             cells *= rule.most_taps(shape[axis], result_shape[axis])
-        if cells <= LONGEST_CHAIN:
+        if cells <= loop.safe_cells:
             return False
         columns = max(loop.view.columns.most_taps(shape, result_shape), 1)
         return _too_long(loop, -(-cells // columns), columns)

@@ -40,7 +40,10 @@ class Dimension(NamedTuple):
         return self.rule if isinstance(self.rule, Sliding | SlidingWindows) else None
 
     def length(self, shape: Shape) -> int:
-        return math.prod([shape[axis] for axis in self.axes])
+        length = 1
+        for axis in self.axes:  # several times as quick as `math.prod`
+            length *= shape[axis]
+        return length
 
     def windows(self, shape: Shape, result_shape: Shape) -> Windows | TransposedWindows:
         length, outputs, rule = self.length(shape), self.length(result_shape), self.rule
@@ -51,8 +54,11 @@ class Dimension(NamedTuple):
 
     def most_taps(self, shape: Shape, result_shape: Shape) -> int:
         """Bound the cells of a window that lie on the input."""
+        if self.rule is UNPOOLED:
+            return 1
         length = self.length(shape)
-        return min(self.rule.most_taps(length, self.length(result_shape)), length)
+        taps = self.rule.most_taps(length, self.length(result_shape))
+        return taps if taps < length else length
 
 
 class View(NamedTuple):

@@ -11,6 +11,8 @@ from .._spec.arguments import Array, Shape
 
 Layout = tuple[Shape, Shape, np.dtype]
 
+NATURAL_ORDERS = [tuple(range(ndim)) for ndim in range(65)]  # C's, by rank
+
 layout_of: Callable[[Array], Layout] = operator.attrgetter("shape", "strides", "dtype")
 
 
@@ -54,9 +56,9 @@ def allocator(shape: Shape, dtype: np.dtype, order: Sequence[int]) -> Callable[[
     """Give a quick way to make an empty array in a memory order."""
     if (math.prod(shape) or math.prod(filter(None, shape))) * dtype.itemsize >= 2**62:
         raise ValueError(f"the result would have shape {shape}, which no array can hold.")
-    if list(order) == sorted(order):
+    if order == NATURAL_ORDERS[len(shape)] or list(order) == sorted(order):
         return functools.partial(np.empty, shape, dtype)
-    strides = tuple(step * dtype.itemsize for step in dense_steps(shape, order))
+    strides = dense_layout(shape, dtype, order)[1]
     make: Callable[..., Array] = np.ndarray
     return functools.partial(make, shape, dtype, None, 0, strides)
 
@@ -74,12 +76,16 @@ def is_dense(layout: Layout, order: Sequence[int]) -> bool:
 
 def order_of(layout: Layout) -> Shape:
     """Do as `memory_order` does, but sooner for the usual one."""
-    natural = tuple(range(len(layout[0])))
+    natural = NATURAL_ORDERS[len(layout[0])]
     return natural if is_dense(layout, natural) else tuple(memory_order(*layout[:2]))
 
 
 def dense_layout(shape: Shape, dtype: np.dtype, order: Sequence[int]) -> Layout:
-    return shape, tuple([step * dtype.itemsize for step in dense_steps(shape, order)]), dtype
+    strides, stride = [0] * len(shape), dtype.itemsize
+    for axis in reversed(order):
+        strides[axis] = stride
+        stride *= shape[axis] or 1
+    return shape, tuple(strides), dtype
 
 
 def has_steps(layout: Layout, steps: Sequence[int]) -> bool:

@@ -95,9 +95,12 @@ class Sliding:
 
     def count(self, length: int) -> int:
         """Count the windows on an axis. If they are far too long for it, this is negative."""
-        (before, after), stride, rounding = self.pads(length), self.stride, self.rounding
+        padding, stride, rounding = self.padding, self.stride, self.rounding
+        before, after = self.pads(length) if isinstance(padding, str) else padding
         room = before + length + after - (self.size - 1) * self.dilation - 1
-        if rounding in ("ceil", "ceil_keep"):
+        if rounding == "floor":
+            return room // stride + 1
+        if rounding != "truncate":
             room += stride - 1
         if room < 0 and rounding in ("ceil_keep", "truncate"):
             return 1 - -room // stride

@@ -23,12 +23,16 @@ class Setup(NamedTuple):
     grain: int = 1  # the fewest tasks worth starting on
 
 
+NO_SETUP = Setup()
+
+
 class Loop(abc.ABC):
     """Plans one order of loops for one view. Its kernel is the `emit` in the same module."""
 
     emit: ClassVar[Emit]  # takes the kernel's arguments, `Traits`, the reducer and `choices`
     effort: float = 1  # about how many times as long as a copy of its input and result it takes
     has_lines = False  # it folds rows into scratch memory, which costs some time for each row
+    safe_cells = LONGEST_CHAIN  # so many in a window never make a longer chain
 
     def __init__(self, pooling: Pooling, view: View) -> None:
         self.pooling, self.view = pooling, view
@@ -50,4 +54,4 @@ class Loop(abc.ABC):
         return rows
 
     def setup(self, shape: Shape, result_shape: Shape, reducer: Any) -> Setup:
-        return Setup()
+        return NO_SETUP

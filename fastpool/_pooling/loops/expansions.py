@@ -146,5 +146,5 @@ class Expansions(Loop):
         stride = forward.stride if forward and forward.stride <= _LONGEST_TILE else 1
         tile = min(max(_TILE // stride, 1) * stride, columns.length(result_shape))
         pixels = min(tile // stride + MOST_TAPS + 1, columns.length(shape))
-        settings, scratch_bytes = lines.lay_out(reducer, channels, tile, pixels)
+        settings, scratch_bytes, _ = lines.lay_out(reducer, channels, tile, pixels)
         return Setup(settings, scratch_bytes + 8 * (tile * channels + 32))

@@ -1,7 +1,5 @@
 """Folds the rows of windows into lines of scratch memory, for a loop to work along."""
 
-from typing import NamedTuple
-
 from ... import _simd as simd
 from ..._runtime.layout import round_up
 from ..._runtime.records import Count, Elements, Record
@@ -10,6 +8,7 @@ from ..._spec.dtypes import FLOAT64
 from ..reducers.base import Reducer
 from ..states import Lines, Reduction
 from ..walk import Block
+from .base import Setup
 
 _LINES_BYTES = 16384  # so that they stay in the first-level cache
 _MOST_LINES = 64
@@ -23,11 +22,6 @@ class Settings(Record):
     capacity: Elements
 
 
-class Layout(NamedTuple):
-    settings: bytes
-    scratch_bytes: int
-
-
 def _fold_lanes(reducer: Reducer) -> int:
     return 2 * simd.lanes_of(reducer.accumulator)
 
@@ -37,13 +31,14 @@ def room_in_line(reducer: Reducer) -> int:
     return _LINES_BYTES // reducer.state_bytes
 
 
-def lay_out(reducer: Reducer, channels: int, tile: int, pixels: int) -> Layout:
+def lay_out(reducer: Reducer, channels: int, tile: int, pixels: int) -> Setup:
     """Make room for lines of so many `pixels`, which is what `tile` windows may need."""
-    pitch = round_up(max(pixels, 1) * channels, _fold_lanes(reducer))
-    lines = min(max(room_in_line(reducer) // pitch, 1), _MOST_LINES)
+    pitch = round_up((pixels or 1) * channels, _fold_lanes(reducer))
+    lines = room_in_line(reducer) // pitch or 1
+    lines = lines if lines < _MOST_LINES else _MOST_LINES
     capacity = lines * pitch + _SPARE
     settings = Settings.pack(tile=tile, pitch=pitch, lines=lines, capacity=capacity)
-    return Layout(settings, capacity * reducer.state_bytes + 8 * lines)
+    return Setup(settings, capacity * reducer.state_bytes + 8 * lines)
 
 
 class FoldedRows:

@@ -17,14 +17,15 @@ from ..._runtime.arguments import Arguments
 from ..._simd import Operand, Pointer, Variable, Vector
 from ..._spec.arguments import Shape
 from ..._spec.dtypes import INT64
+from ..._spec.pooling import Pooling
 from ..._spec.windows import Transposed
 from ..job import Traits
 from ..reducers.base import Reducer, State
 from ..states import NO_SCRIBBLING, Reduction, lanes_of_pixels, shuffled
-from ..view import GLOBAL
+from ..view import GLOBAL, View
 from ..walk import Block, Place, divide_round_up
 from . import lines
-from .base import PREFETCH_BYTES, Loop, Setup
+from .base import LONGEST_CHAIN, NO_SETUP, PREFETCH_BYTES, Loop, Setup
 
 _SOURCE_ROWS = 32  # that a group goes down before the next one starts, if there are no lines
 _SOURCE_TILE = 256  # windows
@@ -251,9 +252,10 @@ def emit(arguments: Arguments, traits: Traits, reducer: Reducer, form: Form) -> 
 class Runs(Loop):
     emit = emit
 
-    @property
-    def has_lines(self) -> bool:  # type: ignore[override]
-        return self.view.rows.pooled or self.view.layered
+    def __init__(self, pooling: Pooling, view: View) -> None:
+        super().__init__(pooling, view)
+        self.has_lines = view.rows.pooled or view.layered
+        self.safe_cells = LONGEST_CHAIN * (1 if self.has_lines else 8)
 
     def applies(self) -> bool:
         view, columns = self.view, self.view.columns.sliding
@@ -279,7 +281,7 @@ class Runs(Loop):
 
     def setup(self, shape: Shape, result_shape: Shape, reducer: Reducer) -> Setup:
         if not self.has_lines:
-            return Setup()
+            return NO_SETUP
         columns, channels = self.view.columns, self.view.least_channels
         length, outputs = columns.length(shape), columns.length(result_shape)
         room, tile = lines.room_in_line(reducer), outputs
@@ -288,4 +290,4 @@ class Runs(Loop):
             advance = columns.rule.most_advance(length, outputs)
             tile = max(room // (advance * channels) & -8, 8)
             length = min(length, tile * advance + columns.most_taps(shape, result_shape))
-        return Setup(*lines.lay_out(reducer, channels, tile, length))
+        return lines.lay_out(reducer, channels, tile, length)

@@ -102,10 +102,14 @@ class Reducer(abc.ABC):
     def parts(self) -> tuple[Part, ...]:
         return (Part(self.accumulator, 0),)
 
+    def __post_init__(self) -> None:
+        # Worked out once, as every new shape asks for it.
+        object.__setattr__(self, "_state_bytes", sum(part.dtype.itemsize for part in self.parts))
+
     @property
     def state_bytes(self) -> int:
         """The size of one lane of a state."""
-        return sum(part.dtype.itemsize for part in self.parts)
+        return vars(self)["_state_bytes"]
 
     @property
     def idempotent(self) -> bool:
