@@ -184,6 +184,18 @@ def test_a_zoom_that_ends_on_the_last_pixel_keeps_it(dtype):
         assert_allclose(fp.warp_affine(x, matrix, (3, width), fill=np.nan), 1, rtol=1e-6)
 
 
+@pytest.mark.parametrize("padding", ["constant", ("wrap", "border")])
+@pytest.mark.parametrize("shifts", [(0, 0), (-7, 5), (3, -200), (500, 0)])
+def test_whole_pixel_shifts_of_a_large_image(padding, shifts):
+    x, size = random_array(0, (150, 170, 3), "u1"), (160, 165)
+    matrix, options = np.c_[np.eye(2), shifts], {"padding_mode": padding, "fill": (1, 2, 3)}
+    want = reference.sample(
+        np.moveaxis(x, -1, 0), reference.mapped(matrix, size), "nearest", padding, (1, 2, 3)
+    )
+    for warp, form in (fp.warp_affine, matrix), (fp.warp_perspective, [*matrix, [0, 0, 1]]):
+        assert_array_equal(warp(x, form, size, axis=(0, 1), **options), np.moveaxis(want, 0, -1))
+
+
 def test_a_small_shift_is_not_taken_for_rounding():
     got = fp.warp_affine(np.arange(4.0), np.float32([[1, 1e-7]]))
     assert_allclose(got[:3] - np.arange(3), 1e-7, rtol=1e-6)
@@ -304,26 +316,3 @@ def test_a_mask_in_another_order_and_out():
 def test_errors_help_with_the_usual_slips(call, words):
     with pytest.raises(ValueError, match=words):
         call(np.ones((4, 3, 5, 7), "f4"))
-
-
-def test_gradient_of_one_point_in_many_planes():
-    of_x = fp.grad.sample(np.ones((5, 1)), np.ones((5, 3)), [[0.25]], wrt="x")
-    assert of_x.tolist() == [[0.75, 0.25, 0]] * 5
-
-
-@pytest.mark.parametrize("projective", [False, True])
-@pytest.mark.parametrize("items", [(), (1,), (2,)])
-def test_gradient_of_a_matrix(projective, items):
-    rng, name = np.random.default_rng(0), "warp_perspective" if projective else "warp_affine"
-    x, upstream = rng.random((2, 3, 9, 8)), rng.random((2, 3, 6, 7))
-    matrix = (np.eye(3) + rng.uniform(-0.05, 0.05, (*items, 3, 3)))[..., : 2 + projective, :]
-    options = {"axis": (3, 2), "mode": "cubic", "fill": [1, 2, 3]}
-    of_x, of_matrix = getattr(fp.grad, name)(upstream, x, matrix, (7, 6), **options)
-
-    def loss(x, matrix):
-        return (getattr(fp, name)(x, matrix, (7, 6), **options) * upstream).sum()
-
-    way, nudge = rng.random(x.shape), 1e-7 * rng.random(matrix.shape)
-    assert_allclose(loss(x + way, matrix) - loss(x, matrix), (of_x * way).sum())
-    rise = loss(x, matrix + nudge) - loss(x, matrix - nudge)
-    assert_allclose(rise, 2 * (of_matrix * nudge).sum(), rtol=1e-5)

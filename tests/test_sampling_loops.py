@@ -4,6 +4,7 @@ The memory layout alone picks a loop, and each test checks that it got the one t
 """
 
 import contextlib
+from dataclasses import dataclass
 from unittest import mock
 
 import harness
@@ -19,7 +20,11 @@ from strategies import random_array, seeds
 
 import fastpool as fp
 from fastpool import _dispatch
+from fastpool import _simd as simd
+from fastpool._sampling import planning
 from fastpool._sampling.loops import by_channels, by_points, coordinate_gradient, image_gradient
+from fastpool._sampling.patches import PatchShape
+from fastpool._spec.sampling import TAPS
 
 few = settings(max_examples=settings().max_examples // 3)
 
@@ -31,6 +36,24 @@ def reaching(*loops):
         _dispatch.cache.clear()
         yield
     assert all(spy.called for spy in spies)
+
+
+@dataclass(frozen=True)
+class BlankPatches(PatchShape):
+    """Gives zeros for cells, so that the results show where a patch was read."""
+
+    version: str = harness.source_digest(__file__)
+
+    def read(self, *arguments):
+        return [simd.full(0, cell.dtype, cell.lanes) for cell in super().read(*arguments)]
+
+
+@contextlib.contextmanager
+def reading_zeros_from_patches():
+    _dispatch.cache.clear()
+    with mock.patch.object(planning, "PatchShape", BlankPatches):
+        yield
+    _dispatch.cache.clear()
 
 
 def forward_loop(layout):
@@ -123,6 +146,24 @@ def test_matrices_over_several_tiles(
         reference.sample(item, reference.mapped(m, size), mode, padding, 3) for item, m in pairs
     ]
     assert_close(got, np.stack(want), dtype)
+
+
+@pytest.mark.parametrize(
+    ("mode", "dtype"), [("linear", "f4"), ("linear", "f8"), ("nearest", "f4"), ("cubic", "f4")]
+)
+@few
+@given(slope=st.floats(-0.1, 0.1), zoom=st.floats(0.9, 1.1), width=st.integers(36, 90))
+def test_smooth_warps_read_patches(target, guarded, mode, dtype, slope, zoom, width):
+    x = random_array(0, (3, 12, width), dtype, special=mode == "linear")
+    rows, columns = np.indices((14, 96)) - 1
+    points = np.rint(64 * np.array([rows + slope * columns, zoom * columns])) / 64
+    want = reference.sample(x, points, mode, "constant", 5)
+    assert_close(fp.sample(x, points.astype("f4"), mode=mode, fill=5), want, dtype)
+    shape = PatchShape.best(x.dtype, TAPS[mode])
+    if shape and shape.pays(len(x)):
+        with reading_zeros_from_patches():
+            blank = fp.sample(np.ones_like(x), points.astype("f4"), mode=mode, fill=1) == 0
+        assert blank.mean() > 0.05
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

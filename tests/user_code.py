@@ -32,6 +32,11 @@ def native(x: NDArray[np.float32], flag: bool) -> None:
     assert_type(fp.pool_shape((None, 8), (2,)), tuple[int | None, ...])
     assert_type(fp.grad.max_pool(x, x, 2), Array)
     assert_type(fp.resize(x, (4, 4), mode="cubic", nodata=0), Array)
+    assert_type(fp.warp_affine(x, np.eye(2, 3), padding_mode=("wrap", "mirror")), Array)
+    assert_type(fp.grad.grid_sample(x, x, x), tuple[Array, Array])
+    assert_type(fp.grad.sample(x, x, [x, x], wrt="x"), Array)
+    assert_type(fp.roi_align(x, x, 7), Array)
+    fp.sample(x, [x], padding_mode="zeros")  # type: ignore[arg-type]
     fp.resize(x, 4, mode="bicubic")  # type: ignore[call-overload]
     fp.max_pool(x, 2, padding="SAME")  # type: ignore[arg-type]
     fp.avg_pool(x, 2, strides=2)  # type: ignore[call-overload]
@@ -45,6 +50,7 @@ def containers(
     dataset: xarray.Dataset,
 ) -> None:
     fp.avg_pool(masked, 2).filled(0)
+    fp.warp(masked, (0.5, 0.5)).filled(0)
     assert_type(fp.max_pool(lazy, 2), dask.array.Array)
     assert_type(fp.max_pool(lazy, 2, return_indices=True)[0], dask.array.Array)
     assert_type(fp.avg_pool(labelled, {"lat": 4, "lon": 4}), xarray.DataArray)

@@ -1,6 +1,6 @@
 """The native sampling functions."""
 
-from collections.abc import Sequence
+from typing import Any, Unpack, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -16,6 +16,8 @@ from .._spec.sampling_arguments import (
     describe_points,
 )
 from .._spec.sampling_matrices import as_affine, as_projective
+from .._spec.sampling_types import Borders, GridBorder, ModeName, PerCoordinate, SampleKeywords
+from .._spec.types import Container
 
 GRID = Sampler("grid_sample", describe_grid)
 POINTS = Sampler("sample", describe_points, ("x", "coordinates"))
@@ -51,8 +53,8 @@ def grid_sample(
     x: ArrayLike,
     grid: ArrayLike,
     *,
-    mode: str = "linear",
-    padding_mode: str = "zeros",
+    mode: ModeName = "linear",
+    padding_mode: GridBorder = "zeros",
     align_corners: bool = False,
     channel_axis: int = 1,
     out: Array | None = None,
@@ -90,20 +92,28 @@ def grid_sample(
     return GRID.run(x, grid, (mode, padding_mode, align_corners, channel_axis), out)
 
 
+@overload
+def sample(
+    x: Container, coordinates: PerCoordinate, **keywords: Unpack[SampleKeywords]
+) -> Container: ...
+@overload
+def sample(
+    x: ArrayLike, coordinates: PerCoordinate, **keywords: Unpack[SampleKeywords]
+) -> Array: ...
 @_documents_pixels
 def sample(
     x: ArrayLike,
-    coordinates: ArrayLike | Sequence[ArrayLike],
+    coordinates: PerCoordinate,
     *,
     axis: PerAxis | None = None,
-    mode: str = "linear",
-    padding_mode: str | Sequence[str] = "constant",
+    mode: ModeName = "linear",
+    padding_mode: Borders = "constant",
     fill: ArrayLike = 0,
     skipna: bool = False,
     nodata: float | None = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
-) -> Array:
+) -> Any:
     """Sample at pixel coordinates, in array order.
 
     Parameters
@@ -131,20 +141,28 @@ def sample(
         return POINTS.run_at(image, as_coordinates("coordinates", coordinates), (options,), out)
 
 
+@overload
+def warp(
+    x: Container, displacement: PerCoordinate, **keywords: Unpack[SampleKeywords]
+) -> Container: ...
+@overload
+def warp(
+    x: ArrayLike, displacement: PerCoordinate, **keywords: Unpack[SampleKeywords]
+) -> Array: ...
 @_documents_pixels
 def warp(
     x: ArrayLike,
-    displacement: ArrayLike | Sequence[ArrayLike],
+    displacement: PerCoordinate,
     *,
     axis: PerAxis | None = None,
-    mode: str = "linear",
-    padding_mode: str | Sequence[str] = "constant",
+    mode: ModeName = "linear",
+    padding_mode: Borders = "constant",
     fill: ArrayLike = 0,
     skipna: bool = False,
     nodata: float | None = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
-) -> Array:
+) -> Any:
     """Sample at each pixel's own position plus a displacement.
 
     Parameters
@@ -172,6 +190,20 @@ def warp(
         return WARP.run_at(image, as_displacement(displacement, image.shape, axis), (options,), out)
 
 
+@overload
+def warp_affine(
+    x: Container,
+    matrix: ArrayLike,
+    output_size: PerAxis | None = ...,
+    **keywords: Unpack[SampleKeywords],
+) -> Container: ...
+@overload
+def warp_affine(
+    x: ArrayLike,
+    matrix: ArrayLike,
+    output_size: PerAxis | None = ...,
+    **keywords: Unpack[SampleKeywords],
+) -> Array: ...
 @_documents_pixels
 def warp_affine(
     x: ArrayLike,
@@ -179,14 +211,14 @@ def warp_affine(
     output_size: PerAxis | None = None,
     *,
     axis: PerAxis | None = None,
-    mode: str = "linear",
-    padding_mode: str | Sequence[str] = "constant",
+    mode: ModeName = "linear",
+    padding_mode: Borders = "constant",
     fill: ArrayLike = 0,
     skipna: bool = False,
     nodata: float | None = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
-) -> Array:
+) -> Any:
     """Sample at ``matrix @ (*index, 1)`` for each index of the result. No grid is built.
 
     Parameters
@@ -213,6 +245,20 @@ def warp_affine(
         return AFFINE.run_at(image, (matrix,), (matrix.shape[-2:], output_size, options), out)
 
 
+@overload
+def warp_perspective(
+    x: Container,
+    matrix: ArrayLike,
+    output_size: PerAxis | None = ...,
+    **keywords: Unpack[SampleKeywords],
+) -> Container: ...
+@overload
+def warp_perspective(
+    x: ArrayLike,
+    matrix: ArrayLike,
+    output_size: PerAxis | None = ...,
+    **keywords: Unpack[SampleKeywords],
+) -> Array: ...
 @_documents_pixels
 def warp_perspective(
     x: ArrayLike,
@@ -220,14 +266,14 @@ def warp_perspective(
     output_size: PerAxis | None = None,
     *,
     axis: PerAxis | None = None,
-    mode: str = "linear",
-    padding_mode: str | Sequence[str] = "constant",
+    mode: ModeName = "linear",
+    padding_mode: Borders = "constant",
     fill: ArrayLike = 0,
     skipna: bool = False,
     nodata: float | None = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
-) -> Array:
+) -> Any:
     """Sample at ``matrix @ (*index, 1)``, divided by its last entry. No grid is built.
 
     Parameters

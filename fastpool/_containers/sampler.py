@@ -43,6 +43,8 @@ class Sampler:
         if not type(x) is type(grid) is np.ndarray:
             with errors_of(self.name):
                 x, grid = map(as_array, self.input_names, (x, grid))
+        if out is None:  # a tenth of a tiny call's time is saved here
+            return dispatch.bind(self._plain, (x, grid), attributes).run(x, grid)
         return dispatch.run(self._plain, (x, grid), attributes, out)
 
     def run_at(

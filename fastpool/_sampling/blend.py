@@ -104,8 +104,8 @@ class Blender:
     def hasty(self, cells: Sequence[Vector], located: Located) -> tuple[Vector, Vector]:
         """Blend any points without leaving slots out, and tell where that may have gone wrong."""
         (part,) = self._parts(cells)
-        total = weighted_sum(self.locator, part, located.weights.slots, zero=0.0)
-        return self._encode([total]), total.isnan()
+        total = weighted_sum(self.locator, part, located.weights.slots)
+        return self._encode([total + 0]), total.isnan()
 
     def careful(self, cells: Sequence[Vector], located: Located, fill: Fill) -> Vector:
         weights = located.weights

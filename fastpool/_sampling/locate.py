@@ -114,7 +114,9 @@ class Locator:
 
     @property
     def lanes(self) -> int:
-        return simd.lanes_of(self.weight)
+        """Count the points in a vector. Small registers are taken in pairs, if there are many."""
+        pairs = simd.vector_bytes() <= 16 and simd.register_count() >= 32 and self.taps <= 2
+        return simd.lanes_of(self.weight) * (1 + pairs)
 
     @property
     def modes(self) -> list[Mode]:

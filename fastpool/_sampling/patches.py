@@ -16,7 +16,7 @@ from .._simd import Pointer, Vector, where
 from .._spec.dtypes import INT32
 
 _LONGEST_AXIS = 2**15 - 1  # since a row and a column are packed as two int16
-_FEWEST_PERMUTED = 8  # lanes; with fewer, a permute does not pay
+_NARROWEST_REGISTER = 32  # bytes; with less, gathering is as quick
 
 
 class Patch(NamedTuple):
@@ -38,11 +38,11 @@ class PatchShape:
     permutes: bool
 
     @classmethod
-    def best(cls, dtype: np.dtype, taps: int) -> "PatchShape":
+    def best(cls, dtype: np.dtype, taps: int) -> "PatchShape | None":
         lanes = simd.lanes_of(dtype)
-        return cls(
-            lanes, taps, lanes >= _FEWEST_PERMUTED and simd.permute_reach(dtype) >= 2 * lanes
-        )
+        if simd.vector_bytes() < _NARROWEST_REGISTER:
+            return None
+        return cls(lanes, taps, simd.permute_reach(dtype) >= 2 * lanes)
 
     @property
     def _row_shifts(self) -> int:

@@ -1,21 +1,27 @@
 """Plans a sampling: chooses its loop, and makes its result."""
 
+import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .._pooling.reordering import dense_mask
 from .._runtime.call import Call
-from .._runtime.layout import Layout, allocator, dense, dense_layout, has_steps, order_of
-from .._spec.arguments import Array
+from .._runtime.layout import Layout, allocator, dense, dense_layout, has_steps, layout_of, order_of
+from .._spec.arguments import Array, Shape
 from .._spec.dtypes import BOOL
 from .._spec.sampling import Sampling
+from .._spec.sampling_sources import Matrix
 from .job import Buffers
 from .loops import by_channels, by_points
 from .planning import Launch, Planner, Work
+from .shift import copy_shifted
 
 Kinds = Sequence[tuple[int, np.dtype]]  # each array's rank and dtype
 
+_LEAST_COPIED = 2**16  # results, below which a shift is no slower than its margins
 _MOST_TOGETHER = 4  # channels
 _MOST_GATHERED = 16  # slots of a point whose channels are gathered together
 
@@ -42,28 +48,56 @@ class SamplingPlan:
         (ndim, image), *coordinates = kinds
         dtypes = tuple(dtype for _, dtype in coordinates)
         self.sampling, self.planner = sampling, Planner(sampling, ndim, image, dtypes, self.masked)
+        self.dtype, holes = self.planner.values.result, self.planner.values.holes
+        one_matrix = isinstance(sampling.source, Matrix) and coordinates[0][0] == 2
+        self._may_copy = one_matrix and self.dtype.type is image.type and not any(holes)
 
-    def _prepare(self, *layouts: Layout) -> tuple[Launch, Callable[[], Array], Work]:
-        """Give what runs the kernel, and what makes its result."""
-        planner = self.planner
+    def _work(self, layouts: Sequence[Layout]) -> tuple[Work, Callable[[], Array]]:
+        """Check the shapes. Give the work, and what makes its result."""
         shape = self.sampling.result_shape(*[layout[0] for layout in layouts])
-        work = planner.traverse(shape, layouts)
-        new_samples = allocator(shape, planner.values.result, work.traversal.order)
-        if 0 in shape:
-            return do_nothing, new_samples, work
-        if together := channels_together(planner, work):
-            return by_points.plan(planner, work, together), new_samples, work
-        return by_channels.plan(planner, work), new_samples, work
+        work = self.planner.traverse(shape, layouts)
+        return work, allocator(shape, self.dtype, work.traversal.order)
+
+    def _launch(self, work: Work) -> Launch:
+        """Choose a loop. This may compile, so it must wait until `out` has been checked too."""
+        if 0 in work.shape:
+            return do_nothing
+        if together := channels_together(self.planner, work):
+            return by_points.plan(self.planner, work, together)
+        return by_channels.plan(self.planner, work)
 
     def bind(self, *layouts: Layout) -> Call:
-        launch, new_samples, work = self._prepare(*layouts)
+        work, new_samples = self._work(layouts)
+        launch: Launch | None = None
 
         def run(x: Array, *coordinates: Array, out: Array | None = None) -> Array:
-            samples = new_samples() if out is None else out
-            launch((x, samples, None, None, None, *coordinates))  # `Buffers`, which is slow to make
+            nonlocal launch
+            launch, samples = launch or self._launch(work), new_samples() if out is None else out
+            launch((*Buffers(x, samples), *coordinates))
             return samples
 
-        return Call(run, work.shape, self.planner.values.result, work.traversal.order)
+        def run_at_one(x: Array, grid: Array, out: Array | None = None) -> Array:
+            """Do as `run` does, with the least overhead."""
+            nonlocal launch
+            launch, samples = launch or self._launch(work), new_samples() if out is None else out
+            launch((x, samples, None, None, None, grid))
+            return samples
+
+        def run_or_copy(x: Array, matrix: Array, out: Array | None = None) -> Array:
+            samples, warp = new_samples() if out is None else out, partial(self._warp, x)
+            copied = copy_shifted(x, matrix, samples, self.sampling.source.axes, warp)
+            return samples if copied else run_at_one(x, matrix, samples)
+
+        chosen: Callable[..., Array] = run if len(layouts) > 2 else run_at_one
+        if self._may_copy and math.prod(work.shape) >= _LEAST_COPIED:
+            chosen = run_or_copy
+        return Call(chosen, work.shape, self.dtype, work.traversal.order)
+
+    def _warp(self, x: Array, shape: Shape, matrix: Array) -> Array:
+        work = self.planner.traverse(shape, (layout_of(x), layout_of(matrix)))
+        samples = allocator(shape, self.dtype, work.traversal.order)()
+        self._launch(work)((*Buffers(x, samples), matrix))
+        return samples
 
 
 class MaskedSamplingPlan(SamplingPlan):
@@ -74,18 +108,17 @@ class MaskedSamplingPlan(SamplingPlan):
     def bind(self, *layouts: Layout) -> Call:
         image, *coordinates, mask = layouts
         # Kernels find a cell's mask from the cell's address, so both must be laid out alike.
-        alike = has_steps(image, mask[1])
-        order_of_x = order_of(image)
-        image = image if alike else dense_layout(image[0], image[2], order_of_x)
-        launch, new_samples, work = self._prepare(image, *coordinates)
+        alike, order = has_steps(image, mask[1]), order_of(image)
+        image = image if alike else dense_layout(image[0], image[2], order)
+        work, new_samples = self._work([image, *coordinates])
         new_mask = allocator(work.shape, BOOL, work.traversal.order)
 
         def run(x: Array, *others: Array, out: Array | None = None) -> tuple[Array, Array]:
             *coordinates, mask = others
             if not alike:
-                x, mask = dense(x, order_of_x), dense(mask, order_of_x)
+                x, mask = dense(x, order), dense_mask(mask, order)
             samples, missing = new_samples() if out is None else out, new_mask()
-            launch((*Buffers(x, samples, mask=mask, result_mask=missing), *coordinates))
+            self._launch(work)((*Buffers(x, samples, mask=mask, result_mask=missing), *coordinates))
             return samples, missing
 
-        return Call(run, work.shape, self.planner.values.result, work.traversal.order)
+        return Call(run, work.shape, self.dtype, work.traversal.order)

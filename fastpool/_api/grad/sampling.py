@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,14 @@ from ..._spec.arguments import Array, PerAxis, as_array, as_flag, choose, errors
 from ..._spec.sampling import float_for
 from ..._spec.sampling_arguments import as_coordinates, as_displacement
 from ..._spec.sampling_matrices import as_affine, as_projective
+from ..._spec.sampling_types import (
+    Borders,
+    GridBorder,
+    GridKeywords,
+    ModeName,
+    PerCoordinate,
+    PixelKeywords,
+)
 from .. import sampling as forward
 from ..affine_grid import base_coordinates, check_affine_grid
 from .checks import as_floats, as_upstream, check_floats
@@ -56,16 +64,34 @@ def _as_given(given: Any) -> Callable[[tuple[Array, ...]], Any]:
     return tuple if isinstance(given, list | tuple) else np.stack
 
 
+@overload
 def grid_sample(
     grad_output: ArrayLike,
     x: ArrayLike,
     grid: ArrayLike,
     *,
-    mode: str = "linear",
-    padding_mode: str = "zeros",
+    wrt: None = ...,
+    **keywords: Unpack[GridKeywords],
+) -> tuple[Array, Array]: ...
+@overload
+def grid_sample(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    grid: ArrayLike,
+    *,
+    wrt: Literal["x", "grid"],
+    **keywords: Unpack[GridKeywords],
+) -> Array: ...
+def grid_sample(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    grid: ArrayLike,
+    *,
+    mode: ModeName = "linear",
+    padding_mode: GridBorder = "zeros",
     align_corners: bool = False,
     channel_axis: int = 1,
-    wrt: str | None = None,
+    wrt: Literal["x", "grid"] | None = None,
 ) -> Any:
     """Give the gradients ``(grad_x, grad_grid)`` of `fastpool.grid_sample`.
 
@@ -78,16 +104,43 @@ def grid_sample(
         return _pull_back(_GRID, grad_output, x, (grid,), attributes, wrt)
 
 
+@overload
 def sample(
     grad_output: ArrayLike,
     x: ArrayLike,
-    coordinates: ArrayLike | Sequence[ArrayLike],
+    coordinates: PerCoordinate,
+    *,
+    wrt: None = ...,
+    **keywords: Unpack[PixelKeywords],
+) -> tuple[Array, Any]: ...
+@overload
+def sample(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    coordinates: PerCoordinate,
+    *,
+    wrt: Literal["x"],
+    **keywords: Unpack[PixelKeywords],
+) -> Array: ...
+@overload
+def sample(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    coordinates: PerCoordinate,
+    *,
+    wrt: Literal["coordinates"],
+    **keywords: Unpack[PixelKeywords],
+) -> Any: ...
+def sample(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    coordinates: PerCoordinate,
     *,
     axis: PerAxis | None = None,
-    mode: str = "linear",
-    padding_mode: str | Sequence[str] = "constant",
+    mode: ModeName = "linear",
+    padding_mode: Borders = "constant",
     fill: ArrayLike = 0,
-    wrt: str | None = None,
+    wrt: Literal["x", "coordinates"] | None = None,
 ) -> Any:
     """Give the gradients ``(grad_x, grad_coordinates)`` of `fastpool.sample`.
 
@@ -103,16 +156,43 @@ def sample(
         return _pull_back(_POINTS, grad_output, x, arrays, (options,), wrt, _as_given(coordinates))
 
 
+@overload
 def warp(
     grad_output: ArrayLike,
     x: ArrayLike,
-    displacement: ArrayLike | Sequence[ArrayLike],
+    displacement: PerCoordinate,
+    *,
+    wrt: None = ...,
+    **keywords: Unpack[PixelKeywords],
+) -> tuple[Array, Any]: ...
+@overload
+def warp(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    displacement: PerCoordinate,
+    *,
+    wrt: Literal["x"],
+    **keywords: Unpack[PixelKeywords],
+) -> Array: ...
+@overload
+def warp(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    displacement: PerCoordinate,
+    *,
+    wrt: Literal["displacement"],
+    **keywords: Unpack[PixelKeywords],
+) -> Any: ...
+def warp(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    displacement: PerCoordinate,
     *,
     axis: PerAxis | None = None,
-    mode: str = "linear",
-    padding_mode: str | Sequence[str] = "constant",
+    mode: ModeName = "linear",
+    padding_mode: Borders = "constant",
     fill: ArrayLike = 0,
-    wrt: str | None = None,
+    wrt: Literal["x", "displacement"] | None = None,
 ) -> Any:
     """Give the gradients ``(grad_x, grad_displacement)`` of `fastpool.warp`, as `sample` does."""
     options = axis, mode, padding_mode, fill
@@ -122,6 +202,26 @@ def warp(
         return _pull_back(_WARP, grad_output, x, arrays, (options,), wrt, _as_given(displacement))
 
 
+@overload
+def warp_affine(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    matrix: ArrayLike,
+    output_size: PerAxis | None = ...,
+    *,
+    wrt: None = ...,
+    **keywords: Unpack[PixelKeywords],
+) -> tuple[Array, Array]: ...
+@overload
+def warp_affine(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    matrix: ArrayLike,
+    output_size: PerAxis | None = ...,
+    *,
+    wrt: Literal["x", "matrix"],
+    **keywords: Unpack[PixelKeywords],
+) -> Array: ...
 def warp_affine(
     grad_output: ArrayLike,
     x: ArrayLike,
@@ -129,10 +229,10 @@ def warp_affine(
     output_size: PerAxis | None = None,
     *,
     axis: PerAxis | None = None,
-    mode: str = "linear",
-    padding_mode: str | Sequence[str] = "constant",
+    mode: ModeName = "linear",
+    padding_mode: Borders = "constant",
     fill: ArrayLike = 0,
-    wrt: str | None = None,
+    wrt: Literal["x", "matrix"] | None = None,
 ) -> Any:
     """Give the gradients ``(grad_x, grad_matrix)`` of `fastpool.warp_affine`.
 
@@ -152,6 +252,26 @@ def warp_affine(
         return _pull_back(_AFFINE, grad_output, x, (rows,), attributes, wrt, collect)
 
 
+@overload
+def warp_perspective(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    matrix: ArrayLike,
+    output_size: PerAxis | None = ...,
+    *,
+    wrt: None = ...,
+    **keywords: Unpack[PixelKeywords],
+) -> tuple[Array, Array]: ...
+@overload
+def warp_perspective(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    matrix: ArrayLike,
+    output_size: PerAxis | None = ...,
+    *,
+    wrt: Literal["x", "matrix"],
+    **keywords: Unpack[PixelKeywords],
+) -> Array: ...
 def warp_perspective(
     grad_output: ArrayLike,
     x: ArrayLike,
@@ -159,10 +279,10 @@ def warp_perspective(
     output_size: PerAxis | None = None,
     *,
     axis: PerAxis | None = None,
-    mode: str = "linear",
-    padding_mode: str | Sequence[str] = "constant",
+    mode: ModeName = "linear",
+    padding_mode: Borders = "constant",
     fill: ArrayLike = 0,
-    wrt: str | None = None,
+    wrt: Literal["x", "matrix"] | None = None,
 ) -> Any:
     """Give the gradients ``(grad_x, grad_matrix)`` of `fastpool.warp_perspective`.
 
