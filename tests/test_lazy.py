@@ -188,7 +188,7 @@ def test_empty_batch():
 def test_nothing_is_computed_and_chunks_are_kept():
     x = unreadable((10**6, 10**6), (10**5, 4 * 10**5))
     assert fp.max_pool(x, 25, stride=1, padding="same").chunks == x.chunks
-    assert fp.block_reduce(x, 10, np.median).chunksize == (10**4, 4 * 10**4)
+    assert fp.block_reduce(x, 10, np.median).chunks[1] == (40_000, 40_000, 20_000)
 
 
 def test_an_output_chunk_reads_only_its_own_input():

@@ -40,14 +40,11 @@ class Dask:
     def setup(self):
         _require("dask")
 
-    def track_graph_over_coarsen(self):
-        """The time to build a graph of 16,384 chunks and list its tasks."""
-        import dask.array as da
+    def track_building_over_coarsen(self):
+        return ratio_in_turns(*(partial(seconds_once, call) for call in _halving_calls(128)))
 
-        x = da.ones((1280, 1280), chunks=10)
-        calls = partial(fastpool.avg_pool, x, 2), partial(da.coarsen, np.mean, x, {0: 2, 1: 2})
-        builds = (lambda call=call: dict(call().__dask_graph__()) for call in calls)
-        return ratio_in_turns(*(partial(seconds_once, build) for build in builds))
+    def track_computing_over_coarsen(self):
+        return ratio_in_turns(*(partial(seconds_once, f().compute) for f in _halving_calls(32)))
 
     def track_tenfold_time(self):
         return ratio_in_turns(*(partial(seconds_once, _halvings(count)) for count in (200, 20)))
@@ -60,6 +57,14 @@ class Dask:
             peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
         return peaks[0] / peaks[1]
+
+
+def _halving_calls(chunks: int):
+    """Give fastpool's call and dask's, on so many small chunks along each of two axes."""
+    import dask.array as da
+
+    x = da.ones((10 * chunks, 10 * chunks), chunks=10)
+    return partial(fastpool.avg_pool, x, 2), partial(da.coarsen, np.mean, x, {0: 2, 1: 2})
 
 
 def _halvings(chunks: int):
