@@ -16,9 +16,11 @@ from ._api.pooling import (
     pool_shape,
     sum_pool,
 )
+from ._api.pyramid import pyramid
 from ._api.regions import roi_align, roi_max_pool
 from ._api.resizing import resize
 from ._api.sampling import grid_sample, sample, warp, warp_affine, warp_perspective
+from ._api.statistics import median_pool, quantile_pool, std_pool, var_pool
 from ._api.unpooling import max_unpool
 from ._runtime.threads import get_num_threads, set_num_threads
 
@@ -38,15 +40,20 @@ __all__ = [
     "lp_pool",
     "max_pool",
     "max_unpool",
+    "median_pool",
     "min_pool",
     "mode_pool",
     "pool_shape",
+    "pyramid",
+    "quantile_pool",
     "resize",
     "roi_align",
     "roi_max_pool",
     "sample",
     "set_num_threads",
+    "std_pool",
     "sum_pool",
+    "var_pool",
     "warp",
     "warp_affine",
     "warp_perspective",

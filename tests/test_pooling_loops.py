@@ -18,7 +18,7 @@ from strategies import channels_last, random_array
 import fastpool as fp
 from fastpool._api import pooling as native
 from fastpool._pooling import loops
-from fastpool._pooling.loops import Bands, Channels, Runs, Strips, Tallies
+from fastpool._pooling.loops import Bands, Channels, Runs, Strips
 from fastpool._pooling.passes import Passes
 from fastpool._spec.pooling import adaptive_rules
 
@@ -252,14 +252,5 @@ def test_loop(cpu, geometry, check):
 def test_every_loop_is_forced():
     from fastpool._pooling.loops import Expansions  # only gradients use it: see their tests
 
-    forced = {geometry.loop for geometry in GEOMETRIES.values()} | {Expansions, Tallies}
-    assert forced == {*loops.REDUCING_LOOPS, *loops.WINDOW_LOOPS.values()}
-
-
-@pytest.mark.parametrize("dtype", ["u1", "f4"])
-def test_tallies(target, dtype):
-    geometry = Geometry(Tallies, (2, 3, 3), STEM, [(2, 3, 3, 4, 800), (2, 1, 1, 3, 3)])
-    with forcing(Tallies):
-        for case in (Case(geometry, shape) for shape in geometry.shapes):
-            x = case.array(dtype, special=True)
-            assert_array_equal(case.pool("mode", x), case.expect(x, reference.mode), strict=True)
+    forced = {geometry.loop for geometry in GEOMETRIES.values()} | {Expansions}
+    assert forced == set(loops.REDUCING_LOOPS)

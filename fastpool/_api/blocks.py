@@ -4,7 +4,7 @@ import functools
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +26,7 @@ from .._spec.arguments import (
 from .._spec.dtypes import check_dtype
 from .._spec.operations import OperationName
 from .._spec.pooling import Names, Pooling, sliding_rules
+from .._spec.types import Container
 
 _NAMES = Names("image", "block_size")
 
@@ -43,6 +44,24 @@ _REDUCTIONS: dict[int, tuple[OperationName, bool]] = {
     id(np.nanmean): ("mean", True),
     id(np.nanmax): ("max", True),
     id(np.nanmin): ("min", True),
+    id(np.var): ("var", False),
+    id(np.std): ("std", False),
+    id(np.median): ("quantile", False),
+    id(np.quantile): ("quantile", False),
+    id(np.percentile): ("quantile", False),
+    id(np.nanvar): ("var", True),
+    id(np.nanstd): ("std", True),
+    id(np.nanmedian): ("quantile", True),
+    id(np.nanquantile): ("quantile", True),
+    id(np.nanpercentile): ("quantile", True),
+}
+
+# For those that need a `q`, its value at the maximum.
+_FULL_SCALE = {
+    id(np.quantile): 1,
+    id(np.nanquantile): 1,
+    id(np.percentile): 100,
+    id(np.nanpercentile): 100,
 }
 
 # These look past a mask, but do not care where in a block a cell lies.
@@ -52,6 +71,22 @@ _ORDER_STATISTICS = (
 )
 
 
+@overload
+def block_reduce(
+    image: Container,
+    block_size: PerAxis = ...,
+    func: Callable[..., Any] = ...,
+    cval: Any = ...,
+    func_kwargs: Mapping[str, Any] | None = ...,
+) -> Container: ...
+@overload
+def block_reduce(
+    image: ArrayLike,
+    block_size: PerAxis = ...,
+    func: Callable[..., Any] = ...,
+    cval: Any = ...,
+    func_kwargs: Mapping[str, Any] | None = ...,
+) -> Array: ...
 def block_reduce(
     image: ArrayLike,
     block_size: PerAxis = 2,
@@ -70,7 +105,8 @@ def block_reduce(
         Block length along every axis, channels included.
     func : callable, optional
         Called as ``func(blocks, axis=axes)``. NumPy's ``sum``, ``mean``, ``max``, ``min``,
-        ``any``, ``all`` and their ``nan`` forms are recognised and run on fastpool's kernels.
+        ``any``, ``all``, ``var``, ``std``, ``median``, ``quantile``, ``percentile`` and their
+        ``nan`` forms are recognised and run on fastpool's kernels.
     cval : scalar, optional
         Completes the last block of an axis that `block_size` does not divide. It is cast to the
         dtype of `image`, whose range it must lie in, and takes part in the result.
@@ -99,10 +135,10 @@ def block_reduce(
     reduction = _REDUCTIONS.get(id(func))
     # A sequence is a value for each side of each axis, which only `np.pad` knows.
     if reduction and _has_kernels(source.dtype) and not is_sequence(cval):
-        if func_kwargs is None:
-            return _BLOCKS.run(source, (block_size, reduction, cval, None))
+        if (options := _options(func, func_kwargs, source.dtype)) is not None:
+            return _BLOCKS.run(source, (block_size, reduction, cval, None, *options))
         dtype = _lone_dtype(func_kwargs)
-        if func_kwargs == {} or (reduction[0] in ("sum", "mean") and dtype in ("f4", "f8")):
+        if reduction[0] in ("sum", "mean") and dtype in ("f4", "f8"):
             return _BLOCKS.run(source, (block_size, reduction, cval, dtype))
         if reduction[0] == "sum" and source.dtype.kind in "biu" and dtype and dtype[0] in "iu":
             # NumPy's sum wraps at every step, which comes to the same as wrapping once.
@@ -125,6 +161,23 @@ def _has_kernels(dtype: np.dtype) -> bool:
     except TypeError:
         return False
     return True
+
+
+def _options(func: Any, func_kwargs: Any, source: np.dtype) -> tuple[tuple[str, float], ...] | None:
+    """Restate keywords as fields of a `Pooling`, or give None if no kernel does what they ask."""
+    scale = _FULL_SCALE.get(id(func))
+    if func_kwargs is None or (isinstance(func_kwargs, Mapping) and not func_kwargs):
+        return None if scale else ()
+    if not isinstance(func_kwargs, Mapping) or len(func_kwargs) > 1:
+        return None
+    q, ddof = func_kwargs.get("q"), func_kwargs.get("ddof")
+    # NumPy lets any other type of `q` sway the result's dtype.
+    if scale and source.kind != "b" and (type(q) is float or (type(q) is int and scale > 1)):
+        return (("quantile", q / scale),) if 0 <= q <= scale else None
+    # With more, too small a block would give infinity in NumPy.
+    if _REDUCTIONS[id(func)][0] in ("var", "std") and type(ddof) is int and ddof in (0, 1):
+        return (("ddof", ddof),)
+    return None
 
 
 def _lone_dtype(func_kwargs: Any) -> str | None:
@@ -175,9 +228,11 @@ def _describe(
     reduction: tuple[OperationName, bool],
     cval: Any,
     dtype: str | None,
+    *options: tuple[str, Any],
 ) -> Pooling:
     operation, skipna = reduction
     blocks = _blocks(operation, ndim, block_size, dtype=dtype and np.dtype(dtype), skipna=skipna)
+    blocks = replace(blocks, **dict(options))
     try:
         return replace(blocks, fill=_as_cell(cval, source).item())
     except ValueError:  # scikit-image takes any cval that it has no use for

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._containers.pooler import Pooler
+from .._containers.weigher import Weigher
 from .._spec.arguments import (
     Array,
     Integer,
@@ -21,6 +23,8 @@ from .._spec.arguments import (
     is_sequence,
     shares_doc,
 )
+from .._spec.borders import borders_of
+from .._spec.missing import as_nodata
 from .._spec.operations import OperationName
 from .._spec.pooling import Pooling, adaptive_rules, sliding_rules
 from .._spec.shapes import Unknown, pooled_shape
@@ -31,7 +35,9 @@ from .._spec.types import (
     Indexed,
     OutputSizes,
     Padding,
+    PaddingModes,
     Sizes,
+    Uneven,
     Window,
 )
 from .._spec.windows import Counting, Rule, Sliding
@@ -46,20 +52,25 @@ _WINDOW_DOC = """x : array_like
     stride : int or tuple of int, optional
         Step between windows. Defaults to `size`, so windows do not overlap.
     padding : int, sequence of int or (before, after), or {"valid", "same", "same_lower"}
-        How far windows may overhang each edge. Padding has no value of its own.
+        How far windows may overhang each edge.
     dilation : int or tuple of int, optional
         Step between the cells of a window.
     ceil_mode : bool, optional
         Keep a last, partial window, unless it would start in the padding.
     axis : int or tuple of int, optional
         Axes to pool. Defaults to the last ``len(size)``.
+    padding_mode : {None, "border", "reflection", "mirror", "wrap"}, or one for each axis
+        With None, padding has no value and is left out. The others give it values that count:
+        before ``a b c`` come ``a a``, ``b a``, ``c b`` and ``b c``.
     skipna : bool, optional
         Leave NaN out. Otherwise a window that holds a NaN gives NaN.
+    nodata : number, optional
+        Leave out cells of this value, and give it where no cell is left.
     out : ndarray, optional
         Where to put the values. It must have their shape and dtype, and may overlap `x`."""
 
 
-_documents_windows = shares_doc("{window}", _WINDOW_DOC)
+documents_windows = shares_doc("{window}", _WINDOW_DOC)
 
 
 def pooled_axes(ndim: int, name: str, size: Any, axis: Any) -> Shape:
@@ -98,40 +109,73 @@ def windows_of(
     )
 
 
-def _indexed(windows: Mapping[int, Rule], return_indices: Any) -> Shape | None:
-    return tuple(sorted(windows)) if as_flag("return_indices", return_indices) else None
+def sliding(
+    operation: OperationName, ndim: int, window: Any, counting: Counting = "real", **options: Any
+) -> Pooling:
+    """Describe a pooling whose `window` has the attributes of `windows_of`, then padding_mode."""
+    windows = windows_of(ndim, window[:-1], counting)
+    return Pooling(operation, windows, borders=borders_of(window[-1], windows), **options)
+
+
+def with_holes(pooling: Pooling, source: np.dtype, skipna: Any, nodata: Any) -> Pooling:
+    """Check which cells are to be left out. The result's dtype must hold `nodata` too."""
+    skipna = as_flag("skipna", skipna)
+    if nodata is not None:
+        nodata = as_nodata(nodata, source)
+        as_nodata(nodata, pooling.result_dtype(source))
+        skipna = skipna or math.isnan(nodata)
+    return replace(pooling, skipna=skipna, nodata=nodata)
+
+
+def as_result_dtype(dtype: Any, source: np.dtype) -> np.dtype | None:
+    if dtype is None or source.kind != "c":
+        return None if dtype is None else as_dtype("dtype", dtype)
+    for known in map(np.dtype, ("c8", "c16")):
+        if known == dtype:
+            return known
+    raise TypeError(f"dtype must be complex64 or complex128, since x is complex, not {dtype!r}.")
+
+
+def as_min_count(min_count: Any) -> int:
+    return max(as_integer("min_count", min_count, 0), 1)
+
+
+def _with_indices(pooling: Pooling, return_indices: Any) -> Pooling:
+    wanted = as_flag("return_indices", return_indices)
+    return replace(pooling, indexed=tuple(sorted(pooling.windows))) if wanted else pooling
 
 
 def _selecting(operation: OperationName) -> Pooler:
-    def describe(ndim: int, _: np.dtype, window: Any, skipna: Any, return_indices: Any) -> Pooling:
-        windows = windows_of(ndim, window)
-        indexed = _indexed(windows, return_indices)
-        return Pooling(operation, windows, indexed=indexed, skipna=as_flag("skipna", skipna))
+    def describe(
+        ndim: int, source: np.dtype, window: Any, skipna: Any, nodata: Any, return_indices: Any
+    ) -> Pooling:
+        pooling = _with_indices(sliding(operation, ndim, window), return_indices)
+        return with_holes(pooling, source, skipna, nodata)
 
     return Pooler(f"{operation}_pool", describe, axis_at=(0, 5))
 
 
 def _describe_average(
     ndim: int,
-    _: np.dtype,
+    source: np.dtype,
     window: Any,
     skipna: Any,
+    nodata: Any,
     count_padding: Any,
     min_count: Any,
     dtype: Any,
 ) -> Pooling:
-    return Pooling(
-        "mean",
-        windows_of(ndim, window, "padded" if as_flag("count_padding", count_padding) else "real"),
-        dtype=None if dtype is None else as_dtype("dtype", dtype),
-        skipna=as_flag("skipna", skipna),
-        min_count=max(as_integer("min_count", min_count, 0), 1),
-    )
+    counting: Counting = "padded" if as_flag("count_padding", count_padding) else "real"
+    result, least = as_result_dtype(dtype, source), as_min_count(min_count)
+    pooling = sliding("mean", ndim, window, counting, dtype=result, min_count=least)
+    return with_holes(pooling, source, skipna, nodata)
 
 
-def _describe_sum(ndim: int, _: np.dtype, window: Any, skipna: Any, dtype: Any) -> Pooling:
-    result = None if dtype is None else as_dtype("dtype", dtype)
-    return Pooling("sum", windows_of(ndim, window), result, skipna=as_flag("skipna", skipna))
+def _describe_sum(
+    ndim: int, source: np.dtype, window: Any, skipna: Any, nodata: Any, dtype: Any
+) -> Pooling:
+    pooling = sliding("sum", ndim, window, dtype=as_result_dtype(dtype, source))
+    return with_holes(pooling, source, skipna, nodata)
 
 
 def as_exponent(name: str, value: Any) -> float:
@@ -141,39 +185,52 @@ def as_exponent(name: str, value: Any) -> float:
     return exponent
 
 
-def _describe_norm(ndim: int, _: np.dtype, window: Any, skipna: Any, p: Any) -> Pooling:
-    windows = windows_of(ndim, window)
-    return Pooling("norm", windows, skipna=as_flag("skipna", skipna), exponent=as_exponent("p", p))
+def _describe_norm(
+    ndim: int, source: np.dtype, window: Any, skipna: Any, nodata: Any, p: Any
+) -> Pooling:
+    pooling = sliding("norm", ndim, window, exponent=as_exponent("p", p))
+    return with_holes(pooling, source, skipna, nodata)
+
+
+def _uneven(
+    operation: OperationName,
+    windows: Mapping[int, Rule],
+    source: np.dtype,
+    skipna: Any,
+    nodata: Any,
+    dtype: Any,
+    return_indices: Any,
+) -> Pooling:
+    pooling = Pooling(operation, windows, as_result_dtype(dtype, source))
+    return with_holes(_with_indices(pooling, return_indices), source, skipna, nodata)
 
 
 def _adaptive(name: str, operation: OperationName) -> Pooler:
     def describe(
-        ndim: int, _: np.dtype, output_size: Any, axis: Any, return_indices: Any
+        ndim: int, source: np.dtype, output_size: Any, axis: Any, *options: Any
     ) -> Pooling:
         axes = pooled_axes(ndim, "output_size", output_size, axis)
-        windows = adaptive_rules(axes, output_size)
-        return Pooling(operation, windows, indexed=_indexed(windows, return_indices))
+        return _uneven(operation, adaptive_rules(axes, output_size), source, *options)
 
-    return Pooler(name, describe, axis_at=(1,))
+    return Pooler(name, describe, axis_at=(1,), takes_complex=operation == "mean")
 
 
 def _global(name: str, operation: OperationName) -> Pooler:
-    def describe(ndim: int, _: np.dtype, axis: Any, return_indices: Any) -> Pooling:
+    def describe(ndim: int, source: np.dtype, axis: Any, *options: Any) -> Pooling:
         if axis is None and ndim < 3:
             raise ValueError(
                 f"x has {ndim} dimensions, but without axis it must be (N, C, *spatial). "
                 "Name the axes to pool, as in axis=(-2, -1)."
             )
         axes = tuple(range(2, ndim)) if axis is None else as_axes("axis", axis, ndim)
-        windows = adaptive_rules(axes, 1)
-        return Pooling(operation, windows, indexed=_indexed(windows, return_indices))
+        return _uneven(operation, adaptive_rules(axes, 1), source, *options)
 
-    return Pooler(name, describe, axis_at=(0,))
+    return Pooler(name, describe, axis_at=(0,), takes_complex=operation == "mean")
 
 
 MAX, MIN, MODE = _selecting("max"), _selecting("min"), _selecting("mode")
-AVERAGE = Pooler("avg_pool", _describe_average, axis_at=(0, 5))
-SUM = Pooler("sum_pool", _describe_sum, axis_at=(0, 5))
+AVERAGE = Pooler("avg_pool", _describe_average, axis_at=(0, 5), takes_complex=True)
+SUM = Pooler("sum_pool", _describe_sum, axis_at=(0, 5), takes_complex=True)
 NORM = Pooler("lp_pool", _describe_norm, axis_at=(0, 5))
 ADAPTIVE_AVERAGE = _adaptive("adaptive_avg_pool", "mean")
 ADAPTIVE_MAX = _adaptive("adaptive_max_pool", "max")
@@ -205,7 +262,7 @@ def max_pool(
 def max_pool(
     x: ArrayLike, size: Sizes, *, return_indices: bool, **window: Unpack[Window]
 ) -> Array | Indexed: ...
-@_documents_windows
+@documents_windows
 def max_pool(
     x: ArrayLike,
     size: Sizes,
@@ -215,7 +272,9 @@ def max_pool(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     axis: Axes | None = None,
+    padding_mode: PaddingModes = None,
     skipna: bool = False,
+    nodata: float | None = None,
     out: Array | None = None,
     return_indices: bool = False,
 ) -> Any:
@@ -241,8 +300,8 @@ def max_pool(
     >>> max_pool([1, 5, 2, 0], 3, stride=1, padding="same", return_indices=True)
     (array([5, 5, 5, 2]), array([1, 1, 1, 2]))
     """
-    window = size, stride, padding, dilation, ceil_mode, axis
-    return MAX.run(x, (window, skipna, return_indices), out)
+    window = size, stride, padding, dilation, ceil_mode, axis, padding_mode
+    return MAX.run(x, (window, skipna, nodata, return_indices), out)
 
 
 @overload
@@ -269,7 +328,7 @@ def min_pool(
 def min_pool(
     x: ArrayLike, size: Sizes, *, return_indices: bool, **window: Unpack[Window]
 ) -> Array | Indexed: ...
-@_documents_windows
+@documents_windows
 def min_pool(
     x: ArrayLike,
     size: Sizes,
@@ -279,7 +338,9 @@ def min_pool(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     axis: Axes | None = None,
+    padding_mode: PaddingModes = None,
     skipna: bool = False,
+    nodata: float | None = None,
     out: Array | None = None,
     return_indices: bool = False,
 ) -> Any:
@@ -303,8 +364,8 @@ def min_pool(
     >>> min_pool([3.0, np.nan, 4.0, 1.0], 2, skipna=True)
     array([3., 1.])
     """
-    window = size, stride, padding, dilation, ceil_mode, axis
-    return MIN.run(x, (window, skipna, return_indices), out)
+    window = size, stride, padding, dilation, ceil_mode, axis, padding_mode
+    return MIN.run(x, (window, skipna, nodata, return_indices), out)
 
 
 @overload
@@ -315,6 +376,7 @@ def avg_pool(
     count_padding: bool = ...,
     min_count: Integer = ...,
     dtype: DTypeLike | None = ...,
+    weights: ArrayLike | None = ...,
     **window: Unpack[Window],
 ) -> Container: ...
 @overload
@@ -325,9 +387,10 @@ def avg_pool(
     count_padding: bool = ...,
     min_count: Integer = ...,
     dtype: DTypeLike | None = ...,
+    weights: ArrayLike | None = ...,
     **window: Unpack[Window],
 ) -> Array: ...
-@_documents_windows
+@documents_windows
 def avg_pool(
     x: ArrayLike,
     size: Sizes,
@@ -337,11 +400,14 @@ def avg_pool(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     axis: Axes | None = None,
+    padding_mode: PaddingModes = None,
     skipna: bool = False,
+    nodata: float | None = None,
     out: Array | None = None,
     count_padding: bool = False,
     min_count: Integer = 1,
     dtype: DTypeLike | None = None,
+    weights: ArrayLike | None = None,
 ) -> Any:
     """Average each sliding window.
 
@@ -355,11 +421,14 @@ def avg_pool(
     dtype : dtype, optional
         Of the result. An integer dtype rounds to nearest, ties to even, saturates, and holds
         NaN as 0.
+    weights : array_like, optional
+        Of each cell, broadcast against `x`. None may be negative. A window whose weights are all
+        zero has no mean.
 
     Returns
     -------
     ndarray
-        By default of the dtype of `x` if that is a float, and otherwise float64.
+        By default of the dtype of `x` if that is a float or complex, and otherwise float64.
 
     Examples
     --------
@@ -368,8 +437,9 @@ def avg_pool(
     >>> avg_pool(np.uint8([250, 255, 0, 3]), 2, dtype=np.uint8)
     array([252,   2], dtype=uint8)
     """
-    window = size, stride, padding, dilation, ceil_mode, axis
-    return AVERAGE.run(x, (window, skipna, count_padding, min_count, dtype), out)
+    window = size, stride, padding, dilation, ceil_mode, axis, padding_mode
+    pooler = AVERAGE if weights is None else Weigher(AVERAGE, weights)
+    return pooler.run(x, (window, skipna, nodata, count_padding, min_count, dtype), out)
 
 
 @overload
@@ -380,7 +450,7 @@ def sum_pool(
 def sum_pool(
     x: ArrayLike, size: Sizes, *, dtype: DTypeLike | None = ..., **window: Unpack[Window]
 ) -> Array: ...
-@_documents_windows
+@documents_windows
 def sum_pool(
     x: ArrayLike,
     size: Sizes,
@@ -390,7 +460,9 @@ def sum_pool(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     axis: Axes | None = None,
+    padding_mode: PaddingModes = None,
     skipna: bool = False,
+    nodata: float | None = None,
     out: Array | None = None,
     dtype: DTypeLike | None = None,
 ) -> Any:
@@ -406,15 +478,15 @@ def sum_pool(
     Returns
     -------
     ndarray
-        By default of the dtype of `x` if that is a float, and otherwise a 64-bit integer.
+        By default of the dtype of `x` if that is a float or complex, else a 64-bit integer.
 
     Examples
     --------
     >>> sum_pool([1, 2, 3, 4], 3, stride=1)
     array([6, 9])
     """
-    window = size, stride, padding, dilation, ceil_mode, axis
-    return SUM.run(x, (window, skipna, dtype), out)
+    window = size, stride, padding, dilation, ceil_mode, axis, padding_mode
+    return SUM.run(x, (window, skipna, nodata, dtype), out)
 
 
 @overload
@@ -423,7 +495,7 @@ def lp_pool(
 ) -> Container: ...
 @overload
 def lp_pool(x: ArrayLike, size: Sizes, *, p: float = ..., **window: Unpack[Window]) -> Array: ...
-@_documents_windows
+@documents_windows
 def lp_pool(
     x: ArrayLike,
     size: Sizes,
@@ -434,7 +506,9 @@ def lp_pool(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     axis: Axes | None = None,
+    padding_mode: PaddingModes = None,
     skipna: bool = False,
+    nodata: float | None = None,
     out: Array | None = None,
 ) -> Any:
     """Take the norm ``sum(abs(x) ** p) ** (1 / p)`` of each sliding window.
@@ -455,15 +529,15 @@ def lp_pool(
     >>> lp_pool([3, -4, 5, 12], 2)
     array([ 5., 13.])
     """
-    window = size, stride, padding, dilation, ceil_mode, axis
-    return NORM.run(x, (window, skipna, p), out)
+    window = size, stride, padding, dilation, ceil_mode, axis, padding_mode
+    return NORM.run(x, (window, skipna, nodata, p), out)
 
 
 @overload
 def mode_pool(x: Container, size: Sizes, **window: Unpack[Window]) -> Container: ...
 @overload
 def mode_pool(x: ArrayLike, size: Sizes, **window: Unpack[Window]) -> Array: ...
-@_documents_windows
+@documents_windows
 def mode_pool(
     x: ArrayLike,
     size: Sizes,
@@ -473,7 +547,9 @@ def mode_pool(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     axis: Axes | None = None,
+    padding_mode: PaddingModes = None,
     skipna: bool = False,
+    nodata: float | None = None,
     out: Array | None = None,
 ) -> Any:
     """Take the most frequent value in each sliding window.
@@ -494,19 +570,35 @@ def mode_pool(
     >>> mode_pool([[7, 7, 2, 1], [7, 3, 1, 2]], 2)
     array([[7, 2]])
     """
-    window = size, stride, padding, dilation, ceil_mode, axis
-    return MODE.run(x, (window, skipna, False), out)
+    window = size, stride, padding, dilation, ceil_mode, axis, padding_mode
+    return MODE.run(x, (window, skipna, nodata, False), out)
 
 
 @overload
 def adaptive_avg_pool(
-    x: Container, output_size: OutputSizes, *, axis: Axes | None = ...
+    x: Container,
+    output_size: OutputSizes,
+    *,
+    dtype: DTypeLike | None = ...,
+    **options: Unpack[Uneven],
 ) -> Container: ...
 @overload
 def adaptive_avg_pool(
-    x: ArrayLike, output_size: OutputSizes, *, axis: Axes | None = ...
+    x: ArrayLike,
+    output_size: OutputSizes,
+    *,
+    dtype: DTypeLike | None = ...,
+    **options: Unpack[Uneven],
 ) -> Array: ...
-def adaptive_avg_pool(x: ArrayLike, output_size: OutputSizes, *, axis: Axes | None = None) -> Any:
+def adaptive_avg_pool(
+    x: ArrayLike,
+    output_size: OutputSizes,
+    *,
+    axis: Axes | None = None,
+    skipna: bool = False,
+    nodata: float | None = None,
+    dtype: DTypeLike | None = None,
+) -> Any:
     """Average over as many windows as `output_size` asks for.
 
     Along an axis of length ``n`` with ``o`` outputs, window ``i`` runs from ``floor(i * n / o)``
@@ -520,13 +612,15 @@ def adaptive_avg_pool(x: ArrayLike, output_size: OutputSizes, *, axis: Axes | No
         Result length along each pooled axis. None keeps an axis as it is.
     axis : int or tuple of int, optional
         Axes to pool. Defaults to the last ``len(output_size)``.
+    skipna, nodata, dtype : optional
+        As in `avg_pool`.
 
     Examples
     --------
     >>> adaptive_avg_pool([1, 2, 3, 4, 5], 2)
     array([2., 4.])
     """
-    return ADAPTIVE_AVERAGE.run(x, (output_size, axis, False))
+    return ADAPTIVE_AVERAGE.run(x, (output_size, axis, skipna, nodata, dtype, False))
 
 
 @overload
@@ -534,46 +628,48 @@ def adaptive_max_pool(
     x: Container,
     output_size: OutputSizes,
     *,
-    axis: Axes | None = ...,
     return_indices: Literal[False] = ...,
+    **options: Unpack[Uneven],
 ) -> Container: ...
 @overload
 def adaptive_max_pool(
     x: Container,
     output_size: OutputSizes,
     *,
-    axis: Axes | None = ...,
     return_indices: Literal[True],
+    **options: Unpack[Uneven],
 ) -> tuple[Container, Any]: ...
 @overload
 def adaptive_max_pool(
-    x: Container, output_size: OutputSizes, *, axis: Axes | None = ..., return_indices: bool
+    x: Container, output_size: OutputSizes, *, return_indices: bool, **options: Unpack[Uneven]
 ) -> Container | tuple[Container, Any]: ...
 @overload
 def adaptive_max_pool(
     x: ArrayLike,
     output_size: OutputSizes,
     *,
-    axis: Axes | None = ...,
     return_indices: Literal[False] = ...,
+    **options: Unpack[Uneven],
 ) -> Array: ...
 @overload
 def adaptive_max_pool(
     x: ArrayLike,
     output_size: OutputSizes,
     *,
-    axis: Axes | None = ...,
     return_indices: Literal[True],
+    **options: Unpack[Uneven],
 ) -> Indexed: ...
 @overload
 def adaptive_max_pool(
-    x: ArrayLike, output_size: OutputSizes, *, axis: Axes | None = ..., return_indices: bool
+    x: ArrayLike, output_size: OutputSizes, *, return_indices: bool, **options: Unpack[Uneven]
 ) -> Array | Indexed: ...
 def adaptive_max_pool(
     x: ArrayLike,
     output_size: OutputSizes,
     *,
     axis: Axes | None = None,
+    skipna: bool = False,
+    nodata: float | None = None,
     return_indices: bool = False,
 ) -> Any:
     """Take the maximum over the windows of `adaptive_avg_pool`, with indices as in `max_pool`.
@@ -583,14 +679,25 @@ def adaptive_max_pool(
     >>> adaptive_max_pool([1, 2, 3, 4, 5], 2)
     array([3, 5])
     """
-    return ADAPTIVE_MAX.run(x, (output_size, axis, return_indices))
+    return ADAPTIVE_MAX.run(x, (output_size, axis, skipna, nodata, None, return_indices))
 
 
 @overload
-def global_avg_pool(x: Container, *, axis: Axes | None = ...) -> Container: ...
+def global_avg_pool(
+    x: Container, *, dtype: DTypeLike | None = ..., **options: Unpack[Uneven]
+) -> Container: ...
 @overload
-def global_avg_pool(x: ArrayLike, *, axis: Axes | None = ...) -> Array: ...
-def global_avg_pool(x: ArrayLike, *, axis: Axes | None = None) -> Any:
+def global_avg_pool(
+    x: ArrayLike, *, dtype: DTypeLike | None = ..., **options: Unpack[Uneven]
+) -> Array: ...
+def global_avg_pool(
+    x: ArrayLike,
+    *,
+    axis: Axes | None = None,
+    skipna: bool = False,
+    nodata: float | None = None,
+    dtype: DTypeLike | None = None,
+) -> Any:
     """Average whole axes, and keep them with length 1.
 
     Parameters
@@ -599,40 +706,49 @@ def global_avg_pool(x: ArrayLike, *, axis: Axes | None = None) -> Any:
         Values to pool.
     axis : int or tuple of int, optional
         Axes to pool. Defaults to all but the first two, as for ``(N, C, *spatial)``.
+    skipna, nodata, dtype : optional
+        As in `avg_pool`.
 
     Examples
     --------
     >>> global_avg_pool(np.ones((2, 3, 7, 7))).shape
     (2, 3, 1, 1)
     """
-    return GLOBAL_AVERAGE.run(x, (axis, False))
+    return GLOBAL_AVERAGE.run(x, (axis, skipna, nodata, dtype, False))
 
 
 @overload
 def global_max_pool(
-    x: Container, *, axis: Axes | None = ..., return_indices: Literal[False] = ...
+    x: Container, *, return_indices: Literal[False] = ..., **options: Unpack[Uneven]
 ) -> Container: ...
 @overload
 def global_max_pool(
-    x: Container, *, axis: Axes | None = ..., return_indices: Literal[True]
+    x: Container, *, return_indices: Literal[True], **options: Unpack[Uneven]
 ) -> tuple[Container, Any]: ...
 @overload
 def global_max_pool(
-    x: Container, *, axis: Axes | None = ..., return_indices: bool
+    x: Container, *, return_indices: bool, **options: Unpack[Uneven]
 ) -> Container | tuple[Container, Any]: ...
 @overload
 def global_max_pool(
-    x: ArrayLike, *, axis: Axes | None = ..., return_indices: Literal[False] = ...
+    x: ArrayLike, *, return_indices: Literal[False] = ..., **options: Unpack[Uneven]
 ) -> Array: ...
 @overload
 def global_max_pool(
-    x: ArrayLike, *, axis: Axes | None = ..., return_indices: Literal[True]
+    x: ArrayLike, *, return_indices: Literal[True], **options: Unpack[Uneven]
 ) -> Indexed: ...
 @overload
 def global_max_pool(
-    x: ArrayLike, *, axis: Axes | None = ..., return_indices: bool
+    x: ArrayLike, *, return_indices: bool, **options: Unpack[Uneven]
 ) -> Array | Indexed: ...
-def global_max_pool(x: ArrayLike, *, axis: Axes | None = None, return_indices: bool = False) -> Any:
+def global_max_pool(
+    x: ArrayLike,
+    *,
+    axis: Axes | None = None,
+    skipna: bool = False,
+    nodata: float | None = None,
+    return_indices: bool = False,
+) -> Any:
     """Take the maximum over the axes of `global_avg_pool`, with indices as in `max_pool`.
 
     Examples
@@ -641,7 +757,7 @@ def global_max_pool(x: ArrayLike, *, axis: Axes | None = None, return_indices: b
     array([[5],
            [4]])
     """
-    return GLOBAL_MAX.run(x, (axis, return_indices))
+    return GLOBAL_MAX.run(x, (axis, skipna, nodata, None, return_indices))
 
 
 @overload

@@ -13,18 +13,21 @@ import numpy as np
 
 from .._runtime.layout import dense_steps
 from .._spec.arguments import Array, Shape, is_masked, keep_fill_value
-from .._spec.dtypes import BOOL, FLOAT64, check_dtype
+from .._spec.dtypes import BOOL, FLOAT64, check_number
 from .._spec.pooling import Pooling
 from .._spec.windows import Adaptive, ListedWindows, Rule, Sliding, SlidingWindows
 from .lazy import Chunks, empty_like_chunks, map_chunks, map_parts
+from .lazy_borders import pool_with_borders
 
 Run = Callable[[Pooling, Array], Any]  # pools an array that is in memory
 
 
 def pool_lazily(label: str, run: Run, pooling: Pooling, x: Any) -> Any:
     """Give lazy values, or lazy (values, indices), of a pooling that was checked against `x`."""
+    if pooling.borders:
+        return pool_with_borders(functools.partial(pool_lazily, label, run), pooling, x)
     pooling = replace(pooling, allow_empty=True, nonempty=(), check=None)
-    meta = empty_like_chunks(x, pooling.result_dtype(check_dtype("x", x.dtype)))
+    meta = empty_like_chunks(x, pooling.result_dtype(check_number("x", x.dtype)))
     if pooling.indexed is None and (chunks := _chunks_if_windows_fit(pooling.windows, x.chunks)):
         return map_chunks(label, functools.partial(run, pooling), x, chunks, meta)
     if long := _axes_to_pool_in_pieces(pooling, x):
@@ -105,7 +108,11 @@ class _Placed(NamedTuple):
 def _axes_to_pool_in_pieces(pooling: Pooling, x: Any) -> list[int]:
     """List the axes whose adaptive windows outgrow the chunks, if their pieces can be combined."""
     plain = Pooling(pooling.operation, pooling.windows, names=pooling.names, allow_empty=True)
-    if pooling.operation == "mode" or pooling != replace(plain, exponent=pooling.exponent):
+    if (
+        x.dtype.kind == "c"
+        or pooling.operation == "mode"
+        or pooling != replace(plain, exponent=pooling.exponent)
+    ):
         return []
     rules = pooling.windows.items()
     if not x.size or not all(isinstance(r, Adaptive) or r == Sliding(1) for _, r in rules):

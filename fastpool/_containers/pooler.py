@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._pooling.plan import PoolingPlan
+from .._pooling.composite import plan_pooling
+from .._runtime.call import Plan
 from .._spec.arguments import Shape
-from .._spec.dtypes import check_dtype
+from .._spec.dtypes import check_dtype, check_number
 from .._spec.pooling import Pooling
 from .._spec.windows import Rule, Sliding
 from .runner import Attributes, Centres, Runner
@@ -17,15 +18,26 @@ from .runner import Attributes, Centres, Runner
 class Pooler(Runner):
     describe: Callable[..., Pooling]
 
-    def _plan(self, kinds: tuple[tuple[int, np.dtype], ...], *attributes: Any) -> PoolingPlan:
+    def __init__(
+        self,
+        name: str,
+        describe: Callable[..., Pooling],
+        input_name: str = "x",
+        axis_at: Shape = (),
+        takes_complex: bool = False,
+    ) -> None:
+        super().__init__(name, describe, input_name, axis_at)
+        self._check_dtype = check_number if takes_complex else check_dtype
+
+    def _plan(self, kinds: tuple[tuple[int, np.dtype], ...], *attributes: Any) -> Plan:
         (ndim, stored), *mask = kinds
-        pooling = self.describe(ndim, check_dtype(self.input_name, stored), *attributes)
-        return PoolingPlan(pooling, stored, ndim, masked=bool(mask))
+        pooling = self.describe(ndim, self._check_dtype(self.input_name, stored), *attributes)
+        return plan_pooling(pooling, stored, ndim, masked=bool(mask))
 
     def _outcome(
         self, shape: Shape, dtype: np.dtype, attributes: Attributes
     ) -> tuple[Pooling, Shape, np.dtype]:
-        source = check_dtype(self.input_name, dtype)
+        source = self._check_dtype(self.input_name, dtype)
         pooling = self.describe(len(shape), source, *attributes)
         return pooling, pooling.result_shape(shape), pooling.result_dtype(source)
 
@@ -52,7 +64,7 @@ def _average(rule: Rule, coordinates: Any, axis: int) -> Any:
     return run_pooling(Pooling("mean", {axis: rule}, skipna=True), coordinates)
 
 
-_DESCRIBED = Pooler("fastpool", lambda ndim, dtype, pooling: pooling)
+_DESCRIBED = Pooler("fastpool", lambda ndim, dtype, pooling: pooling, takes_complex=True)
 
 
 def run_pooling(pooling: Pooling, x: Any) -> Any:

@@ -102,6 +102,12 @@ def _signed(bits: int) -> int:
     return (bits + 2**63) % 2**64 - 2**63
 
 
+def _cell_bits(cell: float | None, source: np.dtype) -> int:
+    if cell is None:
+        return 0
+    return int(np.float64(cell).view("i8")) if is_float(source) else _signed(int(cell))
+
+
 def pack_job(
     pooling: Pooling,
     source: np.dtype,
@@ -116,12 +122,14 @@ def pack_job(
         placements += _pack_placement(dimension, windows, pooling.index_axes, end + len(listings))
         if isinstance(windows, ListedWindows):
             listings += np.stack([windows.starts, windows.sizes], -1).astype("i8").tobytes()
-    fill = pooling.fill or 0
     constants = Constants.pack(
         exponent=pooling.exponent,
         min_count=pooling.min_count,
         volume=pooling.volume,
-        fill=int(np.float64(fill).view("i8")) if is_float(source) else _signed(int(fill)),
+        fill=_cell_bits(pooling.fill, source),
+        nodata=_cell_bits(pooling.nodata, source),
+        quantile=pooling.quantile,
+        ddof=pooling.ddof,
     )
     header = Header.pack(
         rank=rank,

@@ -45,6 +45,7 @@ class Passes:
             and pooling.counts
         )
         plain = not masked and pooling.indexed is None and pooling.fill is None
+        plain = plain and pooling.nodata is None
         self.allowed = plain and (self.selects or adds)
         self._plans: dict[Hashable, Plan] = {}
 

@@ -66,8 +66,9 @@ class PoolingPlan:
         self._varying = [(axis, rule) for axis, rule in self._pooled if _placement_varies(rule)]
         slide = all(isinstance(rule, Sliding | SlidingWindows) for rule in rules)
         self._volume = pooling.volume if slide else 0  # which is otherwise up to the shape
-        self._may_cover = self._volume >= _LEAST_GLOBAL_CELLS and pooling.counts
         self._may_drift = not slide and OPERATIONS[pooling.operation].reducer not in _EXTREMES
+        self._reduces = OPERATIONS[pooling.operation].reducer is not None
+        self._may_cover = self._volume >= _LEAST_GLOBAL_CELLS and pooling.counts and self._reduces
         self._transposed = any(isinstance(rule, Transposed) for rule in rules)
 
     def bind(self, *layouts: Layout) -> Call:
@@ -96,12 +97,17 @@ class PoolingPlan:
         channels = round_channels(view.channels.length(shape)) if view.channels.axes else 1
         if (loop := by_channels.get(channels)) is None:
             view = view._replace(least_channels=channels)
-            loop = by_channels[channels] = loops.choose_loop(self.pooling, view)
+            loop = by_channels[channels] = self._choose_loop(view)
         run = self._passes.split(loop, shape, result_shape, order) if self._passes.allowed else None
         if run is None:
             program = self._program(loop, shape, result_shape)
             run = self._runner(program, shape, result_shape, order, copies)
         return Call(run, result_shape, self.dtype, order)
+
+    def _choose_loop(self, view: View) -> Loop:
+        if self._reduces:
+            return loops.choose_loop(self.pooling, view)
+        return loops.choose_window_loop(self.pooling, view, self.source)
 
     def _arrange(
         self,

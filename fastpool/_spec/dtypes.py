@@ -27,3 +27,15 @@ def check_dtype(name: str, dtype: np.dtype) -> np.dtype:
             "are supported."
         )
     return np.dtype(f"{dtype.kind}{dtype.itemsize}")
+
+
+def check_number(name: str, dtype: np.dtype) -> np.dtype:
+    """Do as `check_dtype` does, but take complex numbers too."""
+    if dtype.kind == "c" and dtype.itemsize <= 16:
+        return np.dtype(f"c{dtype.itemsize}")
+    return check_dtype(name, dtype)
+
+
+def part_dtype(dtype: np.dtype) -> np.dtype:
+    """Give the dtype of a complex number's parts, or else the dtype itself."""
+    return np.dtype(f"{dtype.byteorder}f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype

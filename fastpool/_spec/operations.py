@@ -7,15 +7,18 @@ import numpy as np
 
 from .dtypes import BOOL, FLOAT32, FLOAT64, INT64, is_float, is_half
 
-OperationName = Literal["max", "min", "sum", "mean", "share", "norm", "mode", "any", "all"]
+OperationName = Literal[
+    "max", "min", "sum", "mean", "share", "norm", "mode", "any", "all", "var", "std", "quantile"
+]
 
 
 class Operation(NamedTuple):
-    """`reducer` is a key in `_pooling/reducers`, and `gradient` one in `_pooling/backward.py`."""
+    """`reducer` is a key in `_pooling/reducers`, and `gradient` one in `_pooling/backward.py`.
 
-    reducer: (
-        Literal["largest", "smallest", "sum", "mean", "share", "norm"] | None
-    )  # None sees whole windows
+    An operation with no reducer must see its windows whole.
+    """
+
+    reducer: Literal["largest", "smallest", "sum", "mean", "share", "norm", "variance"] | None
     accumulator: Callable[[np.dtype, np.dtype, int], np.dtype]  # (source, result, cells) -> dtype
     result: Callable[[np.dtype], np.dtype]  # of the source's dtype, unless the caller names one
     gradient: Literal["winner", "sum", "mean", "norm"] | None
@@ -30,11 +33,11 @@ def _truth(source: np.dtype) -> np.dtype:
 
 
 def _real(source: np.dtype) -> np.dtype:
-    return source if is_float(source) else FLOAT64
+    return source if is_float(source) or source.kind == "c" else FLOAT64
 
 
 def _total(source: np.dtype) -> np.dtype:
-    return source if is_float(source) else np.dtype("u8") if source.kind == "u" else INT64
+    return np.dtype("u8") if source.kind == "u" else INT64 if source.kind in "bi" else source
 
 
 def _for_comparing(source: np.dtype, result: np.dtype, cells: int) -> np.dtype:
@@ -48,6 +51,10 @@ def _for_truths(source: np.dtype, result: np.dtype, cells: int) -> np.dtype:
 def _for_powers(source: np.dtype, result: np.dtype, cells: int) -> np.dtype:
     single = all(is_float(dtype) and dtype.itemsize <= 4 for dtype in (source, result))
     return FLOAT32 if single else FLOAT64
+
+
+def _for_spreads(source: np.dtype, result: np.dtype, cells: int) -> np.dtype:
+    return FLOAT64
 
 
 def _for_adding(source: np.dtype, result: np.dtype, cells: int) -> np.dtype:
@@ -77,5 +84,8 @@ OPERATIONS: dict[OperationName, Operation] = {
     "mean": Operation("mean", _for_adding, _real, "mean"),
     "share": Operation("share", _for_powers, _real, None),  # of each cell in its window's mean
     "norm": Operation("norm", _for_powers, _real, "norm"),
+    "var": Operation("variance", _for_spreads, _real, None),
+    "std": Operation("variance", _for_spreads, _real, None),
+    "quantile": Operation(None, _for_comparing, _real, None),
     "mode": Operation(None, _for_comparing, _same, None),
 }

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arguments import Shape, as_integer, choose, is_sequence, per_axis
+from .borders import Border
 from .dtypes import INT64
 from .operations import OPERATIONS, OperationName
 from .windows import Adaptive, Counting, Rounding, Rule, SamePadding, Sliding, SlidingWindows
@@ -50,6 +51,10 @@ class Pooling:
     exponent: float = 2.0  # of a norm, which is a maximum or minimum at infinity
     absolute: bool = True  # a norm drops signs first
     fill: int | float | None = None  # completes partial sliding windows, and takes part
+    nodata: int | float | None = None  # such cells are left out, and a window of none gives it
+    borders: Mapping[int, Border] | None = None  # the axes whose padding has values
+    quantile: float = 0.5
+    ddof: float = 0  # a variance divides by its count of cells, less this
 
     # Which shapes are refused, and in what words.
     names: Names = field(default_factory=Names)
@@ -95,7 +100,7 @@ class Pooling:
         return tuple(result)
 
     def _check_empty_axes(self, shape: Shape) -> None:
-        for axis in self.nonempty:
+        for axis in *self.nonempty, *(self.borders or ()):
             if not shape[axis]:
                 raise ValueError(
                     f"axis {axis} of {self.names.x} (shape {shape}) must not be empty."

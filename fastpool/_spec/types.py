@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arguments import Array, Integer, PerAxis
+from .borders import Border
 
 OutputSize = PerAxis | Sequence[Integer | None]
 Widths = PerAxis | Sequence[Integer | Sequence[Integer]]  # for each axis, or (before, after) pairs
@@ -17,6 +18,7 @@ Axes = Hashable | Sequence[Hashable] | PerAxis
 Sizes = PerAxis | Mapping[Any, Integer]
 OutputSizes = OutputSize | Mapping[Any, Integer | None]
 Padding = Widths | Literal["valid", "same", "same_lower"] | Mapping[Any, PerAxis]
+PaddingModes = Border | Sequence[Border | None] | Mapping[Any, Border | None] | None
 
 
 class Geometry(TypedDict, total=False):
@@ -32,8 +34,18 @@ class Geometry(TypedDict, total=False):
 class Window(Geometry, total=False):
     """The keywords of every native function with sliding windows."""
 
+    padding_mode: PaddingModes
     skipna: bool
+    nodata: float | None
     out: Array | None
+
+
+class Uneven(TypedDict, total=False):
+    """The keywords of adaptive and global pooling."""
+
+    axis: Axes | None
+    skipna: bool
+    nodata: float | None
 
 
 class _DaskCollection(Protocol):

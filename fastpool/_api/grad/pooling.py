@@ -10,7 +10,7 @@ from ... import _dispatch as dispatch
 from ..._containers.pooler import Pooler
 from ..._pooling.backward import BackwardPlan
 from ..._spec.arguments import Array, Integer, PerAxis, as_array, errors_of
-from ..._spec.types import OutputSize, Padding
+from ..._spec.types import OutputSize, Padding, PaddingModes
 from .. import pooling as forward
 from ..unpooling import Unpooler, unpooled_lengths
 from .checks import as_floats, check_floats
@@ -27,6 +27,10 @@ class _Gradient:
         (ndim, stored), (_, upstream), *_ = kinds
         pooling = self.describe(ndim, check_floats("x", stored), *attributes)
         check_floats("grad_output", upstream)
+        if pooling.nodata is not None:
+            raise ValueError("nodata has no gradient. Make those cells NaN, and pass skipna=True.")
+        if pooling.borders:
+            raise ValueError("padding_mode has no gradient. Leave it None, and pad x first.")
         return BackwardPlan(pooling, stored, ndim)
 
     def run(
@@ -65,7 +69,9 @@ def max_pool(
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     axis: PerAxis | None = None,
+    padding_mode: PaddingModes = None,
     skipna: bool = False,
+    nodata: float | None = None,
     return_indices: bool = False,
     indices: ArrayLike | None = None,
 ) -> Array:
@@ -73,8 +79,8 @@ def max_pool(
 
     `indices`, from a forward call with ``return_indices=True``, saves finding them again.
     """
-    window = size, stride, padding, dilation, ceil_mode, axis
-    return _MAX.run(grad_output, x, (window, skipna, return_indices), indices)
+    window = size, stride, padding, dilation, ceil_mode, axis, padding_mode
+    return _MAX.run(grad_output, x, (window, skipna, nodata, return_indices), indices)
 
 
 def min_pool(
@@ -87,13 +93,15 @@ def min_pool(
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     axis: PerAxis | None = None,
+    padding_mode: PaddingModes = None,
     skipna: bool = False,
+    nodata: float | None = None,
     return_indices: bool = False,
     indices: ArrayLike | None = None,
 ) -> Array:
     """Give the gradient of `fastpool.min_pool`, as `max_pool` does."""
-    window = size, stride, padding, dilation, ceil_mode, axis
-    return _MIN.run(grad_output, x, (window, skipna, return_indices), indices)
+    window = size, stride, padding, dilation, ceil_mode, axis, padding_mode
+    return _MIN.run(grad_output, x, (window, skipna, nodata, return_indices), indices)
 
 
 def avg_pool(
@@ -106,14 +114,19 @@ def avg_pool(
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     axis: PerAxis | None = None,
+    padding_mode: PaddingModes = None,
     skipna: bool = False,
+    nodata: float | None = None,
     count_padding: bool = False,
     min_count: Integer = 1,
     dtype: DTypeLike | None = None,
+    weights: ArrayLike | None = None,
 ) -> Array:
     """Give the gradient of `fastpool.avg_pool`. A window short of `min_count` passes on none."""
-    window = size, stride, padding, dilation, ceil_mode, axis
-    return _AVERAGE.run(grad_output, x, (window, skipna, count_padding, min_count, dtype))
+    if weights is not None:
+        raise ValueError("grad.avg_pool: weights has no gradient. Use that of sum_pool instead.")
+    window = size, stride, padding, dilation, ceil_mode, axis, padding_mode
+    return _AVERAGE.run(grad_output, x, (window, skipna, nodata, count_padding, min_count, dtype))
 
 
 def sum_pool(
@@ -126,12 +139,14 @@ def sum_pool(
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     axis: PerAxis | None = None,
+    padding_mode: PaddingModes = None,
     skipna: bool = False,
+    nodata: float | None = None,
     dtype: DTypeLike | None = None,
 ) -> Array:
     """Give the gradient of `fastpool.sum_pool`."""
-    window = size, stride, padding, dilation, ceil_mode, axis
-    return _SUM.run(grad_output, x, (window, skipna, dtype))
+    window = size, stride, padding, dilation, ceil_mode, axis, padding_mode
+    return _SUM.run(grad_output, x, (window, skipna, nodata, dtype))
 
 
 def lp_pool(
@@ -145,11 +160,13 @@ def lp_pool(
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     axis: PerAxis | None = None,
+    padding_mode: PaddingModes = None,
     skipna: bool = False,
+    nodata: float | None = None,
 ) -> Array:
     """Give the gradient of `fastpool.lp_pool`. It is 0 at a cell or a norm of 0."""
-    window = size, stride, padding, dilation, ceil_mode, axis
-    return _NORM.run(grad_output, x, (window, skipna, p))
+    window = size, stride, padding, dilation, ceil_mode, axis, padding_mode
+    return _NORM.run(grad_output, x, (window, skipna, nodata, p))
 
 
 def adaptive_avg_pool(
@@ -158,9 +175,12 @@ def adaptive_avg_pool(
     output_size: OutputSize,
     *,
     axis: PerAxis | None = None,
+    skipna: bool = False,
+    nodata: float | None = None,
+    dtype: DTypeLike | None = None,
 ) -> Array:
     """Give the gradient of `fastpool.adaptive_avg_pool`."""
-    return _ADAPTIVE_AVERAGE.run(grad_output, x, (output_size, axis, False))
+    return _ADAPTIVE_AVERAGE.run(grad_output, x, (output_size, axis, skipna, nodata, dtype, False))
 
 
 def adaptive_max_pool(
@@ -169,16 +189,28 @@ def adaptive_max_pool(
     output_size: OutputSize,
     *,
     axis: PerAxis | None = None,
+    skipna: bool = False,
+    nodata: float | None = None,
     return_indices: bool = False,
     indices: ArrayLike | None = None,
 ) -> Array:
     """Give the gradient of `fastpool.adaptive_max_pool`, as `max_pool` does."""
-    return _ADAPTIVE_MAX.run(grad_output, x, (output_size, axis, return_indices), indices)
+    return _ADAPTIVE_MAX.run(
+        grad_output, x, (output_size, axis, skipna, nodata, None, return_indices), indices
+    )
 
 
-def global_avg_pool(grad_output: ArrayLike, x: ArrayLike, *, axis: PerAxis | None = None) -> Array:
+def global_avg_pool(
+    grad_output: ArrayLike,
+    x: ArrayLike,
+    *,
+    axis: PerAxis | None = None,
+    skipna: bool = False,
+    nodata: float | None = None,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """Give the gradient of `fastpool.global_avg_pool`."""
-    return _GLOBAL_AVERAGE.run(grad_output, x, (axis, False))
+    return _GLOBAL_AVERAGE.run(grad_output, x, (axis, skipna, nodata, dtype, False))
 
 
 def global_max_pool(
@@ -186,11 +218,13 @@ def global_max_pool(
     x: ArrayLike,
     *,
     axis: PerAxis | None = None,
+    skipna: bool = False,
+    nodata: float | None = None,
     return_indices: bool = False,
     indices: ArrayLike | None = None,
 ) -> Array:
     """Give the gradient of `fastpool.global_max_pool`, as `max_pool` does."""
-    return _GLOBAL_MAX.run(grad_output, x, (axis, return_indices), indices)
+    return _GLOBAL_MAX.run(grad_output, x, (axis, skipna, nodata, None, return_indices), indices)
 
 
 def max_unpool(

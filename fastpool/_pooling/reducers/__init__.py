@@ -13,7 +13,9 @@ from ..._spec.operations import OPERATIONS, sum_bound
 from ..._spec.pooling import Pooling
 from .base import Reducer
 from .extremes import ArgExtreme, Extreme
+from .holes import Holes
 from .norms import Norm, RelativeNorm
+from .spreads import SkippingVariance, Variance
 from .sums import LongSum, Mean, Scaled, Share, Sum
 from .wrappers import Backed, Filling, Skipping
 
@@ -122,16 +124,18 @@ _REDUCERS: dict[str | None, Callable[[Needs], Reducer]] = {
     "mean": _mean,
     "share": lambda needs: Share(needs.accumulator),
     "norm": _norm,
+    "variance": lambda needs: Variance(needs.accumulator, needs.pooling.operation == "std"),
 }
 
 
 def choose_reducer(needs: Needs) -> Reducer:
     pooling = needs.pooling
     name = OPERATIONS[pooling.operation].reducer
-    reducer, skips_nan = _REDUCERS[name](needs), pooling.skipna and is_float(needs.source)
-    if needs.masked or skips_nan:
-        counts = name in ("mean", "share")
-        reducer = Skipping(reducer.accumulator, reducer, skips_nan, needs.masked, counts)
+    reducer, holes = _REDUCERS[name](needs), Holes.of(pooling, needs.source, needs.masked)
+    if holes.possible and isinstance(reducer, Variance):
+        reducer = SkippingVariance(reducer.accumulator, reducer, holes)
+    elif holes.possible:
+        reducer = Skipping(reducer.accumulator, reducer, holes, name in ("mean", "share"))
     if pooling.fill is not None:
         source = simd.register_dtype(needs.source)
         reducer = Filling(reducer.accumulator, reducer, source, needs.cells > 2**24)

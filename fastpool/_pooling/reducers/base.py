@@ -28,6 +28,9 @@ class Constants(Record):
     min_count: Count
     volume: Count  # cells in a whole window
     fill: Bits
+    nodata: Bits
+    quantile: Real
+    ddof: Real
 
 
 class Alarm:

@@ -11,6 +11,7 @@ from ..._simd import Vector, where
 from ..._spec.dtypes import FLOAT64
 from .base import Cells, Context, Divisor, Part, Reducer, State, choose
 from .extremes import Extreme
+from .holes import Holes, cell_of
 from .sums import Sum, too_few
 
 
@@ -78,15 +79,31 @@ class Backed(Wrapper):
 
 
 @dataclass(frozen=True)
-class Skipping(Wrapper):
-    """Leaves out masked cells, and NaN if asked. The state gains a tally.
+class Omitting(Wrapper):
+    """Leaves some cells out."""
+
+    holes: Holes
+
+    def marked(self, results: State, empty: Vector, context: Context) -> State:
+        """Mask the windows that have too few cells left, or else give them `nodata`."""
+        value, *indices = results
+        if self.holes.masked:
+            return where(empty, 0, value), *indices, empty
+        if self.holes.nodata:
+            value = where(empty, self.holes.marker(context.constants, simd.SCALAR), value)
+        elif isinstance(self.inner, Extreme) and self.inner.of != "truth":
+            value = where(empty, math.nan, value)
+        return value, *indices
+
+
+@dataclass(frozen=True)
+class Skipping(Omitting):
+    """The state gains a tally of the cells.
 
     The tally counts the cells left out where there is a divisor to mend. Otherwise it only
     tells whether any cell was kept, which cannot overflow a narrow accumulator.
     """
 
-    skips_nan: bool
-    masks: bool  # takes and gives a mask
     counts: bool
 
     @property
@@ -94,9 +111,7 @@ class Skipping(Wrapper):
         return *self.inner.parts, Part(self.accumulator, 0)
 
     def lift(self, cells: Cells, context: Context) -> State:
-        absent = cells.value.isnan() if self.skips_nan else cells.masked
-        assert absent is not None
-        absent = absent if cells.masked is None else absent | cells.masked
+        absent = self.holes.among(cells, context.constants)
         kept = choose(absent, self.inner.identity(absent.lanes), self.inner.lift(cells, context))
         one = simd.full(1, self.accumulator)
         return *kept, where(absent if self.counts else ~absent, one, 0)
@@ -115,12 +130,7 @@ class Skipping(Wrapper):
         if self.counts:
             divisor = simd.full(divisor, self.divisor_dtype, tally.lanes) - tally
             empty = too_few(divisor, context)
-        value, *indices = self.inner.finish(state[:-1], divisor, context)
-        if self.masks:
-            return where(empty, 0, value), *indices, empty
-        if isinstance(self.inner, Extreme) and self.inner.of != "truth":
-            value = where(empty, math.nan, value)
-        return value, *indices
+        return self.marked(self.inner.finish(state[:-1], divisor, context), empty, context)
 
 
 @dataclass(frozen=True)
@@ -154,10 +164,8 @@ class Filling(Wrapper):
     def finish(self, state: State, divisor: Divisor, context: Context) -> State:
         if isinstance(divisor, int):  # the window is whole
             return self.inner.finish(state, divisor, context)
-        bits, lanes = context.constants.fill, divisor.lanes
-        fill = simd.full(
-            bits.view(FLOAT64) if self.source.kind == "f" else bits, self.source, lanes
-        )
+        lanes = divisor.lanes
+        fill = cell_of(context.constants.fill, self.source, lanes)
         lifted = self.lift(Cells(fill, simd.full(0, bool, lanes)), context)
         self.inspect([lifted], context)
         volume = simd.full(context.constants.volume, divisor.dtype, lanes)

@@ -1,0 +1,324 @@
+"""Modes and quantiles of small windows: each lane has a window, and a *stack* has a vector per tap.
+
+Where every lane's window is whole and has no hole, the stack is loaded straight from the source.
+Elsewhere it is first *staged* on the side, with a note of the cells that are present.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import _simd as simd
+from ..._runtime.arguments import Arguments
+from ..._simd import Operand, Pointer, Variable, Vector, where
+from ..._spec.dtypes import BOOL
+from ..job import Traits
+from ..reducers.base import Cells
+from ..view import Dimension
+from ..walk import LAYER_BYTES, Block, divide_round_up, walk
+from . import lanewise
+from .base import LARGEST_STEP, PREFETCH_BYTES
+from .whole import Statistic, WholeWindows, WindowLoop
+
+_TILE = 256  # vectors
+_MOST_PAIRED = 32  # cells of a mode
+_MOST_SORTED = 81
+_LEAST_BISECTED, _MOST_BISECTED = 50, 255  # cells, which must be integers of 8 or 16 bits
+_LARGEST_STRIDE = 8  # at which lanes are picked out of wider loads
+
+
+@dataclass(frozen=True)
+class Form:
+    sizes: tuple[int, int, int]  # of a window: layers, rows and columns
+    slot_steps: tuple[int, ...]  # of each of those, so that a stack is in row-major order
+    lanes: int
+    by_pixel: bool  # a vector has the channels of only one pixel
+    # If lanes are picked out of wider loads, the columns' steps and the channels. Otherwise 1.
+    stride: int
+    dilation: int
+    channels: int
+    rank: int  # of the quantile in a whole window
+    interpolates: bool  # there, between that rank and the next
+    bisects: bool
+
+    @property
+    def cells(self) -> int:
+        return math.prod(self.sizes)
+
+    @property
+    def wide(self) -> int:
+        """The elements of one load."""
+        return self.lanes * self.stride
+
+
+class _Row(NamedTuple):
+    """The source of a row of windows."""
+
+    block: Block
+    top: Vector  # the offset of column 0, in the first row and layer that are on the input
+    rows: Vector
+    layers: Vector
+
+
+class _Kernel:
+    def __init__(self, windows: WholeWindows, form: Form) -> None:
+        self.windows, self.form, self.job = windows, form, windows.job
+        job, self.columns = self.job, self.job.columns.sliding()
+        self.lowest, self.limit = job.source_bounds()
+        self.channels: Operand = form.channels if form.stride > 1 else job.channels.length
+        self.line = job.columns.length * self.channels  # elements in a row of the source
+        self.tap_step = (form.dilation if form.stride > 1 else job.columns.dilation) * self.channels
+        self.row_step = job.rows.dilation * job.rows.step
+        self.counter = np.dtype(f"u{windows.dtype.itemsize}")
+        room = form.cells * form.lanes * windows.dtype.itemsize
+        self.staged = Pointer(simd.stack(room), windows.dtype)
+        self.presence = Pointer(simd.stack(room), self.counter)
+
+    def run(self) -> None:
+        job, tile = self.job, _TILE * self.form.lanes
+        for block in walk(job, divide_round_up(job.row_length, tile), 2**20):
+            start = block.tile * tile
+            stop = simd.minimum(start + tile, job.row_length)
+            layers = simd.integer(1) if block.layers.count is None else block.layers.count
+            for plane in simd.loop(0, block.planes):
+                origin, target = block.plane(plane)
+                for number in simd.loop(0, block.rows):
+                    first, rows, _ = job.rows.taps(block.first_row + number)
+                    row = _Row(block, origin.offset + first * job.rows.step, rows, layers)
+                    self._pool_row(row, target + number * job.row_length, start, stop)
+
+    def _pool_row(self, row: _Row, target: Vector, start: Vector, stop: Vector) -> None:
+        form, columns, (layers, rows, taps) = self.form, self.columns, self.form.sizes
+        reach = (taps - 1) * self.tap_step
+        highest = row.top + simd.maximum((rows - 1) * self.row_step, 0) + row.block.layers.highest
+        # The last element at which the first tap's loads may start without leaving the array.
+        last = self.limit - highest - reach - form.wide
+        last = where(row.rows.equals(rows) & row.layers.equals(layers), last, -1)
+        lines = [
+            row.top + self._layer_offset(row, layer) + number * self.row_step
+            for layer in range(layers)
+            for number in range(rows)
+        ]
+        at = Variable(start)
+        for _ in simd.loop_while(lambda: at.get() < stop):
+            count, first = simd.minimum(stop - at.get(), form.lanes), at.get() * form.stride
+            if form.by_pixel:
+                column, channel = at.get() / self.channels, at.get() % self.channels
+                count = simd.minimum(count, self.channels - channel)
+                first = column * columns.stride * self.channels + channel
+            first -= columns.before * self.channels
+            end = first + reach + (count - form.channels) * form.stride + form.channels
+            done = Variable(simd.full(False, BOOL))
+            with simd.when((first >= 0) & (first <= last) & (end <= self.line), likely=True):
+                done.set(self._pool_whole(lines, first, target + at.get(), count))
+            with simd.when(~done.get(), likely=False):
+                self._pool_staged(row, first, target + at.get(), count)
+            at.set(at.get() + count)
+
+    def _layer_offset(self, row: _Row, layer: Operand) -> Operand:
+        """Give a layer's offset from the first, or 0 if the window has no such layer."""
+        if row.block.layers.count is None:
+            return 0
+        return simd.load(row.block.layers.table + LAYER_BYTES * where(row.layers > layer, layer, 0))
+
+    def _picked(self, cells: Cells, phase: int) -> Cells:
+        """Keep one pixel of each stride."""
+        form = self.form
+        if form.stride == 1:
+            return cells
+        lanes = np.arange(form.wide).reshape(-1, form.stride, form.channels)[:, phase].ravel()
+        value, masked = (
+            each if each is None else simd.shuffle(each, [*lanes]) for each in cells[:2]
+        )
+        assert value is not None
+        return Cells(value, masked)
+
+    def _pool_whole(
+        self, lines: list[Vector], first: Vector, target: Vector, count: Vector
+    ) -> Vector:
+        """Pool windows that lie on the input, and tell whether they were free of holes and NaN."""
+        form, windows, slots = self.form, self.windows, {}
+        for layer, row, tap in itertools.product(*map(range, form.sizes)):
+            line, phase = lines[layer * form.sizes[1] + row], tap * form.dilation % form.stride
+            offset = line + first + tap * self.tap_step - phase * form.channels
+            if tap == 0 and (form.stride > 1 or row == form.sizes[1] - 1):
+                ahead = PREFETCH_BYTES // windows.values.dtype.itemsize
+                windows.values.prefetch(offset + ahead, form.wide)
+            slot = sum(map(operator.mul, (layer, row, tap), form.slot_steps))
+            slots[slot] = self._picked(windows.read(offset, form.wide), phase)
+        stack = [slots[slot].value for slot in range(form.cells)]
+        flaws = [windows.absent(cells) for cells in slots.values()]
+        if windows.nan_wins:
+            flaws += [a.isnan() | b.isnan() for a, b in zip(stack[::2], stack[1::2], strict=False)]
+            flaws.append(stack[-1].isnan())
+        flawed = functools.reduce(operator.or_, flaws).any()
+        windows.write(target, self._of_whole(stack), count)
+        return ~flawed & (windows.constants.min_count <= form.cells)
+
+    def _of_whole(self, stack: list[Vector]) -> Vector:
+        windows, form = self.windows, self.form
+        if windows.statistic.is_mode:
+            if form.cells <= 4:
+                return windows.encode(lanewise.most_frequent(stack))
+            # Labels come in patches, within which there is nothing to count.
+            mixed = functools.reduce(operator.or_, [stack[0].differs(cell) for cell in stack[1:]])
+            arms = lambda: lanewise.most_frequent(stack), lambda: stack[0]
+            return windows.encode(simd.branch(mixed.any(), *arms, likely=None))
+        lower, upper = self._select(stack, form.interpolates)
+        if not form.interpolates:
+            return windows.encode(lower)
+        return windows.between(lower, upper, windows.rank(simd.integer(form.cells))[1])
+
+    def _select(self, stack: list[Vector], with_next: bool) -> tuple[Vector, Vector]:
+        rank = self.form.rank
+        if self.form.bisects:
+            return lanewise.bisect(stack, rank, with_next)
+        ranked = lanewise.network_sort(stack)
+        return ranked[rank], ranked[min(rank + 1, len(ranked) - 1)]
+
+    def _pool_staged(self, row: _Row, first: Vector, target: Vector, count: Vector) -> None:
+        windows, lanes = self.windows, self.form.lanes
+        offsets = range(0, self.form.cells * lanes, lanes)
+        cells, has_nan = self._stage(row, first)
+        if windows.statistic.is_mode:
+            stack = [self.staged.load(at, lanes) for at in offsets]
+            present = [self.presence.load(at, lanes).astype(BOOL) for at in offsets]
+            result = windows.encode(lanewise.most_frequent(stack, present))
+        else:
+            rank, fraction = windows.rank(cells.astype("i4"))
+            self._plug_holes(self.form.rank - rank.astype(self.counter))
+            stack = [self.staged.load(at, lanes) for at in offsets]
+            result = windows.between(*self._select(stack, True), fraction)
+        windows.write_checked(target, result, cells, has_nan, count)
+
+    def _stage(self, row: _Row, first: Vector) -> tuple[Vector, Vector]:
+        """Copy a stack aside. Give each lane's count of cells, and whether it has a NaN."""
+        form, windows, lanes = self.form, self.windows, self.form.lanes
+        found = Variable((simd.full(0, self.counter, lanes), simd.full(False, BOOL, lanes)))
+        for tap in simd.loop(0, form.sizes[2]):
+            element = first + tap * self.tap_step
+            inside = self._lanes_before(self.line - element) & ~self._lanes_before(-element)
+            for layer in simd.loop(0, form.sizes[0]):
+                top = row.top + self._layer_offset(row, layer) + element
+                for number in simd.loop(0, form.sizes[1]):
+                    exists = (layer < row.layers) & (number < row.rows)
+                    offset = where(exists, top + number * self.row_step, self.lowest)
+                    value, masked, _ = self._picked(self._read_anywhere(offset), 0)
+                    present = inside & simd.spread(exists, lanes)
+                    if windows.statistic.fills:
+                        value = where(present, value, windows.fill(lanes))
+                        masked = None if masked is None else masked & present
+                        present = simd.full(True, BOOL, lanes)
+                    present &= ~windows.absent(Cells(value, masked))
+                    slot = sum(map(operator.mul, (layer, number, tap), form.slot_steps))
+                    self.staged.store_raw(slot * lanes, value)
+                    self.presence.store_raw(slot * lanes, present.astype(self.counter))
+                    cells, has_nan = found.get()
+                    has_nan |= present & value.isnan()
+                    found.set((cells + present.astype(self.counter), has_nan))
+        return found.get()
+
+    def _lanes_before(self, elements: Vector) -> Vector:
+        """Tell which lanes come from the first so many elements of a load."""
+        form = self.form
+        pixels = divide_round_up(simd.clamp(elements, 0, form.wide), form.stride * form.channels)
+        return simd.arange(form.lanes, self.counter) < pixels * form.channels
+
+    def _read_anywhere(self, offset: Vector) -> Cells:
+        """Read a load's worth. Whatever would lie outside the array is litter."""
+        wide = self.form.wide
+
+        def load(pointer: Pointer) -> Vector:
+            def through_copy() -> Vector:
+                spare = Pointer(simd.stack(wide * pointer.dtype.itemsize), pointer.dtype)
+                for lane in simd.loop(0, wide):
+                    nearest = simd.clamp(offset + lane, self.lowest, self.limit - 1)
+                    spare.store_raw(lane, pointer.load_raw(nearest))
+                return spare.address
+
+            fits = (offset >= self.lowest) & (offset + wide <= self.limit)
+            address = simd.branch(fits, lambda: pointer.at(offset), through_copy)
+            return Pointer(address, pointer.dtype).load(0, wide)
+
+        mask = self.windows.mask
+        return Cells(load(self.windows.values), load(mask).astype(BOOL) if mask else None)
+
+    def _plug_holes(self, lows: Vector) -> None:
+        """Make so many absent cells the lowest value, and the others the highest.
+
+        That moves each lane's quantile to the rank that it has in a whole window.
+        """
+        dtype, lanes, left = self.windows.dtype, self.form.lanes, Variable(lows)
+        low, high = -math.inf, math.inf
+        if dtype.kind != "f":
+            low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        for at in simd.loop(0, self.form.cells * lanes, lanes):
+            absent = self.presence.load(at, lanes).equals(0)
+            sinks = absent & left.get().differs(0)
+            value = where(sinks, low, where(absent, high, self.staged.load(at, lanes)))
+            self.staged.store_raw(at, value)
+            left.set(left.get() - sinks.astype(self.counter))
+
+
+def emit(arguments: Arguments, traits: Traits, statistic: Statistic, form: Form) -> None:
+    _Kernel(WholeWindows(arguments, traits, statistic), form).run()
+
+
+class Stacks(WindowLoop):
+    emit = emit
+
+    @property
+    def effort(self) -> float:  # type: ignore[override]
+        columns = self.view.columns.sliding
+        assert columns
+        return 1 + self.pooling.volume / columns.stride**2 / 2
+
+    def _dimensions(self) -> tuple[Dimension, Dimension, Dimension]:
+        layers = next((each for each in self.view.outer if each.pooled), Dimension())
+        return layers, self.view.rows, self.view.columns
+
+    def _bisects(self) -> bool:
+        narrow = self.source.kind in "biu" and self.source.itemsize <= 2
+        return narrow and _LEAST_BISECTED * self.source.itemsize <= self.pooling.volume
+
+    def applies(self) -> bool:
+        view, columns = self.view, self.view.columns.sliding
+        if not (columns and view.contiguous and all(each.sliding for each in view.dimensions)):
+            return False
+        if sum(each.pooled for each in view.outer) > 1 or columns.dilation > LARGEST_STEP:
+            return False
+        most = _MOST_BISECTED if self._bisects() else _MOST_SORTED
+        most = _MOST_PAIRED if self.pooling.operation == "mode" else most
+        fills_lanes = columns.stride <= _LARGEST_STRIDE or not view.known_channels
+        return fills_lanes and self.pooling.volume <= most
+
+    def choices(self, reducer: Statistic) -> tuple[Form]:
+        dimensions, columns = self._dimensions(), self.view.columns.sliding
+        assert columns
+        layers, rows, taps = (each.sliding.size for each in dimensions if each.sliding)
+        axes = [each.axes for each in dimensions]
+        sizes = list(zip(axes, (layers, rows, taps), strict=True))
+        picks = columns.stride > 1 and bool(self.view.known_channels)
+        channels = self.view.known_channels if picks else 1
+        register = simd.lanes_of(simd.register_dtype(self.source))
+        place = 0 if reducer.is_mode else (self.pooling.volume - 1) * self.pooling.quantile
+        form = Form(
+            sizes=(layers, rows, taps),
+            slot_steps=tuple(math.prod(n for other, n in sizes if other > own) for own in axes),
+            lanes=max(register // channels, 1) * channels,
+            by_pixel=columns.stride > 1 and not picks,
+            stride=columns.stride if picks else 1,
+            dilation=columns.dilation if picks else 1,
+            channels=channels,
+            rank=math.floor(place),
+            interpolates=place % 1 > 0,
+            bisects=self._bisects(),
+        )
+        return (form,)
