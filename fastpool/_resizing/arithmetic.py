@@ -67,7 +67,7 @@ class Floating(NamedTuple):
             return simd.encode(total >= 0.5, BOOL)
         if self.ties_away and self.writes.kind != "f":
             total = simd.math("trunc", total + simd.math("copysign", 0.5, total))
-        if (self.reads, self.writes) == (FLOAT32, UINT8):
+        if (self.reads, self.writes) == (FLOAT32, UINT8) and total.lanes >= BLOCK_BYTES:
             return _to_bytes(total)
         return simd.encode(total, self.writes)
 

@@ -26,7 +26,8 @@ from .passes import Across, Band, weigh_rows
 from .rows import Cursor, Place, Walk
 from .tables import Entry, Table, TableShape
 
-Way = Literal["pixels", "columns", "lookups"]  # of the pass across: each is a function `by_...`
+# How the pass across goes. Each has a function, such as `by_pixels`.
+Way = Literal["pixels", "small_pixels", "columns", "lookups"]
 
 
 class End(NamedTuple):
@@ -52,7 +53,7 @@ class Design(NamedTuple):
     def band_rows(self) -> int:
         if self.way == "columns":
             return self.across.band_rows
-        return BAND_ROWS if self.way == "lookups" else 1
+        return {"pixels": 1, "small_pixels": 8, "lookups": BAND_ROWS}[self.way]
 
 
 class Job(Record):
@@ -173,6 +174,9 @@ class _Tile:
         bands = source, Band(target, self.targets, padded=design.after is not None)
         if design.way == "pixels":
             self.across.by_pixels(*bands, self.first, self.end)
+            return
+        if design.way == "small_pixels":
+            self.across.by_small_pixels(*bands, self.first, self.end, rows)
             return
         for row in simd.loop(rows, design.band_rows):  # a short band repeats its last row
             for offsets in self.sources, self.targets:

@@ -1,5 +1,6 @@
 """The passes of filtering: down a stack of rows, and across a band of them."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from .cells import Cells
 from .rows import Walk
 from .tables import Entry, Table
 from .transpose import BLOCK_BYTES, transpose_blocks
+
+SMALL_PIXEL = 4  # elements
 
 
 def weigh_rows(
@@ -91,6 +94,32 @@ class Across(NamedTuple):
             row_at = _evenly(row + entry.first * pixel_step, pixel_step)
             start = result + output * channels
             weigh_rows(self.arithmetic, entry, source.cells, row_at, target.cells, start, channels)
+
+    def by_small_pixels(
+        self, source: Band, target: Band, first: Vector, end: Vector, rows: Vector
+    ) -> None:
+        """Resize a band of rows, which share each output's weights. A pixel fits a short vector."""
+        channels, pixel_step = self.walk.channels, self.walk.pixel_step
+
+        def resize(output: Vector) -> None:
+            def each_row(total: Sum) -> None:
+                simd.assume(rows > 0)
+                for row in simd.loop(0, rows):
+                    start = source.offsets.load(row)
+                    sums = total(functools.partial(load, start))
+                    target.cells.store(
+                        [target.offsets.load(row) + output * channels], sums, channels
+                    )
+
+            entry = self.table.entry(output)
+            row_at = _evenly(entry.first * pixel_step, pixel_step)
+            with_sum(self.arithmetic, entry, row_at, SMALL_PIXEL, each_row)
+
+        def load(row: Vector, pixel: Vector) -> Vector:
+            return source.cells.load([row + pixel], SMALL_PIXEL, channels)
+
+        for output in simd.loop(first, end):
+            resize(output)
 
     def by_columns(
         self, source: Band, target: Band, first: Vector, end: Vector, room: tuple[Vector, Vector]

@@ -20,7 +20,7 @@ from .tiling import Launch, Passes, choose_way, plan_filtering
 
 Item = TypeVar("Item")
 
-_TABLE_BYTES = 2**22  # an axis whose table would be larger is done in parts
+_TABLE_BYTES = 2**20  # an axis whose table would be larger is done in parts
 _SPARSEST = 4  # a row with more elements than this for each of its cells is copied first
 _NO_HOLES = bytes(Holes.nbytes)
 

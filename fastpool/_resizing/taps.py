@@ -46,6 +46,13 @@ class Taps:
         elif filter.name == "gaussian":  # rounding decides whether a tap on its cut-off counts
             self.support += 2**-8 + farthest * 2**-22
         self.width = math.ceil(2 * self.support) + (filter.name == "box")
+        self.overhang = self.width - 1  # the most cells of a window that lie outside the axis
+        if (
+            self.width > max(length, LONG_WINDOW)
+            and rule.method.edge == "drop"
+            and not rule.zero_taps
+        ):
+            self.width, self.overhang = length, 0  # or most of the table would be zeros
         self.has_lobes = filter.radius > 1
         self.weighs_bytes = (
             self.width <= LONG_WINDOW and filter.name != "nearest" and abs(filter.a) <= 1
@@ -78,6 +85,7 @@ class Taps:
             table=pack_shape(self, weights),
             placing=pack_placing(rule, self.positions),
             first_output=self.first_output,
+            overhang=self.overhang,
             phases=rule.phases,
             least_centre=0.5 if holds_position else -self.support - 1,
             support=self.support,
@@ -105,6 +113,7 @@ class _Job(Record):
     table: TableShape
     placing: Placing
     first_output: Count
+    overhang: Count
     phases: Real
     least_centre: Real
     support: Real  # how far from an output's centre the filter reaches, in cells
@@ -130,7 +139,8 @@ class _Arrays(NamedTuple):
 
 
 def _fill(name: FilterName, job: bytes, weights: Weights, outputs: int, width: int) -> Array:
-    lanes = 1 if width > LONG_WINDOW else simd.lanes_of(FLOAT64)
+    # Several registers at once hide the latency of the divisions.
+    lanes = 1 if width > LONG_WINDOW else min(4 * simd.lanes_of(FLOAT64), 16)
     kernel, tasks = kernel_for(_emit, name, lanes), divide_round_up(outputs, lanes)
     table = np.empty((outputs, weights.entry_bytes(width)), "u1")
 
@@ -168,7 +178,9 @@ class _Block:
         numbers = simd.minimum(simd.arange(lanes, FLOAT64) + task * lanes, job.table.outputs - 1)
         self.centre = self._centre(numbers + job.first_output)
         window = simd.math("floor", self.centre - job.support + 0.5)
-        self.window = simd.clamp(window, 1 - job.table.width, self.last_cell)
+        self.window = simd.clamp(
+            window, -job.overhang, job.table.length - job.table.width + job.overhang
+        )
 
     def _centre(self, output: Vector) -> Vector:
         job = self.job

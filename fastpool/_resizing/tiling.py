@@ -8,10 +8,11 @@ from .._runtime.launch import launcher
 from .._runtime.layout import divide_round_up, round_up
 from .._simd import CACHE_LINE
 from .._spec.arguments import Array
-from .arithmetic import MOST_LANES, UINT8, Arithmetic
+from .arithmetic import MOST_LANES, UINT8, Arithmetic, Floating
 from .filtering import Design, Job, Way, emit
 from .kernels import kernel_for
 from .lookups import can_look_up
+from .passes import SMALL_PIXEL
 from .rows import Rows
 from .tables import AxisTaps, TableShape, pack_shape
 from .transpose import BLOCK_BYTES
@@ -54,7 +55,11 @@ def choose_way(design: Design, passes: Passes, rows: Rows) -> Way:
         and can_look_up(rows, taps.length)
     ):
         return "lookups"
-    return "columns" if _can_turn(design, passes, rows) else "pixels"
+    turns = _can_turn(design, passes, rows)
+    if rows.channels <= SMALL_PIXEL and rows.channel_step == 1 and isinstance(arithmetic, Floating):
+        skips_most = abs(taps.step * rows.pixel_step) > 3 * (taps.width + 3)
+        return "columns" if turns and not skips_most else "small_pixels"
+    return "columns" if turns else "pixels"
 
 
 def _can_turn(design: Design, passes: Passes, rows: Rows) -> bool:
@@ -121,7 +126,7 @@ def _seconds(design: Design, passes: Passes, rows: Rows) -> float:
     before, across, after = passes
     read, written = rows.elements(across.length), across.outputs * rows.channels
     each = written * (across.width + 2) + (read * (before.width + 1) if before else 0)
-    if design.way == "pixels":
+    if design.way in ("pixels", "small_pixels"):
         each += 16 * across.outputs * (across.width + 2)
     else:
         each += read + 2 * written

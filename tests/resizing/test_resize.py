@@ -182,6 +182,14 @@ def test_a_long_sum_does_not_drift(dtype):
     assert_rounded_from(fp.resize(x, 3, mode="area"), x.reshape(3, -1).mean(1, dtype=float))
 
 
+@pytest.mark.parametrize("size", [1, 2, 5])
+def test_a_filter_longer_than_the_axis(size):
+    x, upstream = noise(2000), noise(size)
+    weights = reference.matrix(2000, size, "lanczos")
+    assert_rounded_from(fp.resize(x, size, mode="lanczos"), weights @ x)
+    assert_rounded_from(fp.grad.resize(upstream, x, size, mode="lanczos"), upstream @ weights)
+
+
 def test_a_long_axis_is_done_in_parts(monkeypatch):
     monkeypatch.setattr(program, "_TABLE_BYTES", 1000)
     x = noise(501)

@@ -1,6 +1,7 @@
 """Every loop of resizing, forced, on every target and between guard pages."""
 
 import contextlib
+import itertools
 from unittest import mock
 
 import numpy as np
@@ -27,6 +28,12 @@ VIEWS = {
     "channels backward": lambda x: x[..., ::-1].copy()[..., ::-1],
     "a channel dropped": lambda x: np.concatenate([x, x[..., :1]], -1)[..., :-1],
 }
+CHANNELS = {
+    "pixels": [1, 3, 17, 70, 130],
+    "small_pixels": [1, 2, 3, 4],
+    "columns": [1, 2, 3],
+    "lookups": [2, 3, 4],
+}
 views = st.sampled_from(list(VIEWS.values()))
 
 
@@ -43,10 +50,11 @@ def forcing(way, across_first=False, small=False):
     patches = [
         mock.patch.object(program, "choose_way", forced_way),
         mock.patch.object(ordering, "_across_first", lambda *_: across_first),
-        mock.patch.object(
-            tiling, "can_look_up", tiling.can_look_up if way == "lookups" else _never
-        ),
     ]
+    if way == "columns":
+        patches.append(mock.patch.multiple(tiling, can_look_up=_never, SMALL_PIXEL=0))
+    if way == "small_pixels":
+        patches.append(mock.patch.object(tiling, "_can_turn", _never))
     if small:
         patches += [
             mock.patch.multiple(tiling, _STRIP_BYTES=1, _TILE_BYTES=1),
@@ -70,7 +78,7 @@ def _never(*_):
 def draw_case(seed, way, rank, dtype, growth=(0.3, 3)):
     """Give (batch, *resized axes, channels) and new lengths, which suit a way of going across."""
     rng = np.random.default_rng(seed)
-    channels = {"pixels": [1, 3, 17, 70, 130], "columns": [1, 2, 3], "lookups": [2, 3, 4]}[way]
+    channels = CHANNELS[way]
     outer = rng.integers(5, 40 if rank < 3 else 9, rank - 1)
     lengths = [*outer, rng.integers(1, 12) if way == "pixels" else rng.integers(60, 150)]
     growths = np.exp(rng.uniform(*np.log(growth), rank))
@@ -78,7 +86,8 @@ def draw_case(seed, way, rank, dtype, growth=(0.3, 3)):
     sizes[-1] = max(sizes[-1], 20 if way != "pixels" else 1)
     sizes += sizes == lengths
     shape = rng.integers(5, 40) if rank == 1 else 2, *lengths, rng.choice(channels)
-    return rng.uniform(0, 256, shape).astype(dtype), dict(enumerate(sizes.tolist(), 1))
+    x = rng.uniform(0, 128 if dtype == "i1" else 256, shape).astype(dtype)
+    return x, dict(enumerate(sizes.tolist(), 1))
 
 
 def resize(x, sizes, mode, antialias=True, **keywords):
@@ -86,8 +95,10 @@ def resize(x, sizes, mode, antialias=True, **keywords):
     return fp.resize(x, size, axis=axis, mode=mode, antialias=antialias, **keywords)
 
 
-@pytest.mark.parametrize("dtype", ["f4", "u1"])
-@pytest.mark.parametrize("way", ["pixels", "columns"])
+@pytest.mark.parametrize(
+    ("dtype", "way"),
+    [*itertools.product(["f4", "u1"], ["pixels", "columns"]), ("f4", "small_pixels")],
+)
 @pytest.mark.parametrize(("rank", "across_first"), [(1, False), (2, False), (2, True), (3, False)])
 @given(seeds, st.sampled_from(reference.MODES[1:]), st.booleans(), st.booleans(), views)
 def test_filtering(dtype, way, rank, across_first, seed, mode, antialias, small, view):
@@ -105,7 +116,10 @@ def test_lookups(seed, small, view):
     reference.assert_rounded_from(got, reference.resize(x, sizes, "linear", False))
 
 
-@pytest.mark.parametrize(("dtype", "way"), [("f8", "columns"), ("u2", "columns"), ("f2", "pixels")])
+@pytest.mark.parametrize(
+    ("dtype", "way"),
+    [("f8", "columns"), ("u2", "columns"), ("f2", "pixels"), ("i1", "small_pixels")],
+)
 @settings(max_examples=5)
 @given(seeds, st.booleans())
 def test_other_widths(dtype, way, seed, small):
@@ -115,10 +129,13 @@ def test_other_widths(dtype, way, seed, small):
     reference.assert_rounded_from(got, reference.resize(x, sizes, "cubic"))
 
 
-@pytest.mark.parametrize(("way", "across_first"), [("pixels", True), ("columns", False)])
+@pytest.mark.parametrize(
+    ("way", "across_first"), [("pixels", True), ("small_pixels", False), ("columns", False)]
+)
 @given(seeds, st.sampled_from(["linear", "cubic"]), st.booleans())
 def test_holes(way, across_first, seed, mode, small):
     x, sizes = draw_case(seed, way, 2, "f4")
+    x = x[..., :2] if way == "small_pixels" else x  # each cell becomes two elements
     holes = np.random.default_rng(seed).random(x.shape) < [0.02, 0.7][seed % 2]
     with forcing(way, across_first, small):
         got = resize(np.ma.MaskedArray(np.where(holes, np.inf, x), holes), sizes, mode)
