@@ -13,7 +13,7 @@ _ROUNDING = 2.0**-21  # of a position worked out in float32, relative to the axi
 
 
 # What can differ, from what counts most to what counts least.
-RULES = _LENGTH, _FILTER, _OUTSIDE, _POSITIONS, _CELL, _ANTIALIAS, _EDGE, _PHASES = (
+RULES = _LENGTH, _FILTER, _OUTSIDE, _POSITIONS, _CELL, _ANTIALIAS, _EDGE, _PHASES, IN_PLACE = (
     "the output's length",
     "the filter",
     "the value outside the input",
@@ -22,6 +22,7 @@ RULES = _LENGTH, _FILTER, _OUTSIDE, _POSITIONS, _CELL, _ANTIALIAS, _EDGE, _PHASE
     "the antialiasing",
     "the weight of taps outside the input",
     "the rounding of positions, to 1/1024 of a cell in TensorFlow's bicubic",
+    "an axis that a scale leaves as long as it was, which onnxruntime may copy",
 )
 
 

@@ -15,7 +15,7 @@ from . import pooling
 from .calls import SPELLINGS, op_for, read_resizing
 from .disagreements import MARK
 from .recipe import NO_HELP, Recipe, least_length
-from .resize_axes import RULES, difference
+from .resize_axes import IN_PLACE, RULES, difference
 from .steps import TITLES, Call, Crop, Framework, Step, transposes
 from .tables import MOST_WINDOWS
 
@@ -228,7 +228,7 @@ def _compare(
             pair = case.rules.get(axis), theirs.get(order[axis])
             rule = difference(*pair, length, unknown and not source.scales)
             if rule is None and to == "onnx" and _resamples_in_place(pair[1], length):
-                rule = difference(pair[1], None, length)  # onnxruntime may copy it instead
+                rule = IN_PLACE
             if rule is None:
                 continue
             # Frameworks have special cases for an axis so short that it gives one output, or that

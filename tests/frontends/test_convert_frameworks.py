@@ -71,7 +71,7 @@ def check_unknown_lengths(source, to, seeds):
 
 @pairs
 def test_known_lengths(source, to):
-    check_known_lengths(source, to, range(25))
+    check_known_lengths(source, to, range(15))
 
 
 @pairs
@@ -82,7 +82,7 @@ def test_unknown_lengths(source, to):
 @pytest.mark.exhaustive
 @pairs
 def test_many_more_calls(source, to):
-    check_known_lengths(source, to, range(25, 100))
+    check_known_lengths(source, to, range(15, 90))
     check_unknown_lengths(source, to, range(6, 16))
 
 

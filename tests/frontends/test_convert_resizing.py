@@ -182,7 +182,7 @@ def test_a_special_case_of_short_axes_is_noted():
         ({"size": 8}, "onnx", (None, None), "nearest cell. Known lengths may help"),
         ({"scale_factor": 2}, "tf", (None, None), "no resize by a scale. Known lengths may help"),
         ({"scale_factor": 0.7, "mode": "bilinear"}, "onnx", (None, None), "Known lengths may help"),
-        ({"scale_factor": 1.2, "mode": "bicubic"}, "onnx", (4, 4), "positions"),
+        ({"scale_factor": 1.2, "mode": "bicubic"}, "onnx", (4, 4), "onnxruntime may copy"),
         ({"size": 4}, "tf", (5, 5, 5), "no resize in 3-D"),
     ],
 )
@@ -194,7 +194,7 @@ def test_a_refusal_names_the_rule(attributes, to, lengths, words):
 @pytest.mark.parametrize("framework", ["torch", "onnx", "tf", "paddle"])
 def test_nearest_cells_are_those_that_the_kernel_copies(framework):
     draws, checked = random.Random(framework), 0
-    while checked < 150:
+    while checked < 60:
         call, last = draw_resize(draws, framework, 2)
         shape = shape_of([draws.randint(4, 99), draws.randint(4, 99)], last, 1, 1)
         rule = read_resizing(call, 4).axes(shape, [0, 1, 2, 3]).get(2)

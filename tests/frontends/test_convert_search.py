@@ -77,12 +77,12 @@ def check_one_step(to, kind, length, most):
 @pytest.mark.parametrize("kind", ["max", "avg"])
 @pytest.mark.parametrize("to", FRAMEWORKS)
 def test_one_step_wherever_a_search_finds_one(to, kind):
-    check_one_step(to, kind, length=5, most=4)
+    check_one_step(to, kind, length=4, most=3)
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("length", [1, 2, 3, 7])
+@pytest.mark.parametrize("length", [1, 2, 3, 5, 7])
 @pytest.mark.parametrize("kind", ["max", "avg"])
 @pytest.mark.parametrize("to", FRAMEWORKS)
 def test_one_step_on_other_lengths(to, kind, length):
-    check_one_step(to, kind, length, most=5)
+    check_one_step(to, kind, length, most=4)

@@ -1,5 +1,7 @@
 """What every front end promises, with no framework installed."""
 
+import importlib
+import inspect
 import subprocess
 import sys
 
@@ -35,6 +37,16 @@ fastpool.onnx.infer_shape("GlobalMaxPool", (1, 2, 3))
 print(sorted({"onnx", "onnxruntime", "paddle", "tensorflow", "torch"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize(
+    "name", ["", ".grad", ".convert", ".onnx", ".paddle", ".pillow", ".tf", ".torch"]
+)
+def test_no_helper_is_public_by_accident(name):
+    module = importlib.import_module(f"fastpool{name}")
+    functions = inspect.getmembers(module, inspect.isfunction)
+    ours = {name for name, value in functions if value.__module__.startswith("fastpool")}
+    assert {name for name in ours if not name.startswith("_")} <= set(module.__all__)
 
 
 @front_ends
