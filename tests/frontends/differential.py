@@ -9,6 +9,10 @@ from hypothesis import strategies as st
 from strategies import channels_last, random_array, seeds
 
 RANKS = [1, 2, 3]
+# Each rank compiles kernels of its own, so the quick tests keep to one.
+ranks = pytest.mark.parametrize(
+    "rank", [pytest.param(n, marks=() if n == 2 else pytest.mark.exhaustive) for n in RANKS]
+)
 SIZES = {1: [3], 2: [3, 2], 3: [2, 2, 3]}  # fixed, since each size compiles kernels of its own
 PADDING_MODES = ["zeros", "border", "reflection"]
 

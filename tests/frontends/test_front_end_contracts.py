@@ -185,6 +185,12 @@ def test_fractional_windows_follow_the_numpy_seed():
     assert all(first != other for first, other in zip(results[0], results[2], strict=True))
 
 
+def test_an_empty_last_window_hides_no_cell():
+    x = np.arange(27, dtype=np.float32).reshape(1, 1, 3, 3, 3)
+    maxima = fastpool.paddle.fractional_max_pool3d(x, (1, 1, 4), random_u=0.75)
+    assert maxima.ravel().tolist() == [24, 25, 26, -np.inf]
+
+
 def test_fractional_pooling_leaves_masked_cells_out():
     x = np.ma.masked_greater(np.float32([[[1, 9, 9, 9, 2, 3]]]), 5)
     values, indices = F.fractional_max_pool2d_with_indices(

@@ -27,6 +27,7 @@ def node_tests():
 
 
 @pytest.mark.parametrize("op_type", sorted(set(OP_TYPES) - {"MaxRoiPool"}))  # ONNX has none for it
+@pytest.mark.exhaustive
 def test_node_tests(op_type, node_tests):
     cases = [case for case in node_tests if case.model.graph.node[0].op_type == op_type]
     assert cases

@@ -7,6 +7,7 @@ from differential import (
     assert_same,
     batches,
     ones,
+    ranks,
     samplings,
     windows,
 )
@@ -18,7 +19,6 @@ from strategies import random_array
 
 from fastpool.onnx import infer_shape, run
 
-ranks = pytest.mark.parametrize("rank", RANKS)
 bits = st.integers(0, 1)
 ERRORS = runtime.Fail, runtime.InvalidArgument, runtime.InvalidGraph, runtime.RuntimeException
 

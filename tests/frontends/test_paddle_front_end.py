@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from differential import (
     PADDING_MODES,
-    RANKS,
     Peer,
     affine_maps,
     assert_same,
@@ -10,6 +9,7 @@ from differential import (
     each,
     ones,
     parameters,
+    ranks,
     samplings,
     windows,
 )
@@ -26,7 +26,6 @@ peer = Peer(
     lambda x: paddle.to_tensor(x.copy()),
     (ValueError, TypeError, RuntimeError, AssertionError),
 )
-ranks = pytest.mark.parametrize("rank", RANKS)
 flags = st.booleans()
 GRAPH = {"pool2d", "pool2d_max", "flatten_contiguous_range", "flatten_continuous_range"}
 LAST = {1: "NLC", 2: "NHWC", 3: "NDHWC"}
@@ -59,7 +58,7 @@ def assert_same_maxima(ours, theirs):
 
 def test_every_pooling_function_is_there():
     theirs = {name for name in paddle.nn.functional.__all__ if "pool" in name}
-    assert theirs | {"grid_sample", "affine_grid", "flatten"} == set(F.__all__) - GRAPH
+    assert theirs | {"grid_sample", "affine_grid", "interpolate", "flatten"} == {*F.__all__} - GRAPH
 
 
 @pytest.mark.parametrize("name", sorted(set(F.__all__) - GRAPH))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from differential import RANKS, SIZES, Peer, assert_same, batches, ones, parameters, windows
+from differential import SIZES, Peer, assert_same, batches, ones, parameters, ranks, windows
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from strategies import random_array
@@ -8,8 +8,7 @@ from strategies import random_array
 import fastpool.tf as nn
 
 tf = pytest.importorskip("tensorflow")
-peer = Peer(nn, [tf.nn], tf.constant, (tf.errors.OpError, ValueError, TypeError))
-ranks = pytest.mark.parametrize("rank", RANKS)
+peer = Peer(nn, [tf.nn, tf.image], tf.constant, (tf.errors.OpError, ValueError, TypeError))
 paddings = st.sampled_from(["SAME", "VALID"])
 FIRST = {1: "NCW", 2: "NCHW", 3: "NCDHW"}
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from differential import (
     PADDING_MODES,
-    RANKS,
     Peer,
     affine_maps,
     assert_same,
@@ -14,6 +13,7 @@ from differential import (
     each,
     ones,
     parameters,
+    ranks,
     samplings,
     windows,
 )
@@ -30,8 +30,8 @@ peer = Peer(
     lambda x: torch.from_numpy(x.copy()),
     (RuntimeError, ValueError, TypeError, IndexError, ZeroDivisionError),
 )
-ranks = pytest.mark.parametrize("rank", RANKS)
 flags = st.booleans()
+NAMES = set(F.__all__) - {"roi_align", "roi_pool"}  # which are torchvision's
 
 
 def inputs(rank, **options):
@@ -44,10 +44,10 @@ def halved(window):
 
 def test_every_pooling_function_is_there():
     theirs = {name for name in dir(torch.nn.functional) if "pool" in name and name[0] != "_"}
-    assert theirs | {"grid_sample", "affine_grid", "flatten"} == set(F.__all__)
+    assert theirs | {"grid_sample", "affine_grid", "interpolate", "flatten"} == NAMES
 
 
-@pytest.mark.parametrize("name", F.__all__)
+@pytest.mark.parametrize("name", sorted(NAMES))
 def test_signature(name):
     theirs = peer.function(name)
     if inspect.isbuiltin(theirs):  # its signature is the first line of its docstring
