@@ -53,7 +53,7 @@ def pool(x, windows, reduce):
 
 
 def _alike(windows):
-    """Group an axis's windows by their counts, as (their numbers, their positions, padded count)."""
+    """Group an axis's windows by their counts, as (numbers, positions, padded count)."""
     groups = {}
     for number, (real, padded) in enumerate(windows):
         groups.setdefault((len(real), padded), []).append(number)

@@ -81,14 +81,10 @@ def test_adaptive(name, case, seed):
     )
 
 
-@given(sliding_cases((3, 3)), seeds)
-def test_max_takes_the_forward_indices(case, seed):
-    x = case.array(seed, "f4")
-    values, indices = fp.max_pool(x, case.size, return_indices=True, **case.attributes)
-    assert_array_equal(
-        fp.grad.max_pool(values, x, case.size, indices=indices, **case.attributes),
-        fp.grad.max_pool(values, x, case.size, **case.attributes),
-    )
+def test_max_takes_the_indices_that_it_is_given():
+    x, upstream = np.float32([[9, 1, 9, 1]]), np.float32([[10, 20, 30]])
+    got = fp.grad.max_pool(upstream, x, (2,), stride=1, indices=[[1, 1, -1]])
+    assert_array_equal(got, np.float32([[0, 30, 0, 0]]), strict=True)
 
 
 def test_unpool_gives_each_duplicate_the_gradient():

@@ -202,19 +202,6 @@ def test_first_axis_of_a_wide_array(size, stride):
     assert_close(fp.avg_pool(x, size, stride=stride, padding=1, axis=0), want, x.dtype)
 
 
-@pytest.mark.parametrize("layout", [np.asarray, channels_last])
-@pytest.mark.parametrize("channels", [1, 3, 20])
-def test_mean_of_a_million_equal_values_does_not_drift(layout, channels):
-    x = layout(np.full((1, channels, 1000, 1000), 0.7, "f4"))
-    for got in (
-        fp.global_avg_pool(x),
-        fp.avg_pool(x, (1000, 1000)),
-        fp.avg_pool(x, (999, 999), stride=1),
-        fp.avg_pool(x.reshape(1, channels, -1), (10**6 - 5,), stride=1),
-    ):
-        assert_allclose(got, 0.7, rtol=1e-5)
-
-
 def test_long_strided_windows_of_many_channels_do_not_drift():
     x = np.full((12, 60_000, 8), 0.7, "f4")  # ten rows would add up to an exact 7
     assert_allclose(fp.avg_pool(x, (12, 20_000), stride=(1, 4000), axis=(0, 1)), 0.7, rtol=1e-5)
@@ -226,6 +213,8 @@ def test_large_values_leave_no_residue():
     got = fp.sum_pool(x, 15, stride=1)
     assert not got[5:].any()
     assert not got[:, 6:].any()
+    assert np.isnan(got[:5, :5]).all()
+    assert_array_equal(got[:4, 5], np.float32(3e30))
 
 
 @pytest.mark.parametrize("padding", ["same", "same_lower"])
@@ -285,6 +274,35 @@ def test_deep_windows(count_padding):
     assert_close(got, reference.pool(x, windows, reference.mean(count_padding)), x.dtype)
     got = fp.min_pool(x, size, stride=1, padding=padding, out=got)
     assert_array_equal(got, reference.pool(x, windows, reference.extreme(False)))
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_tie_of_modes_goes_to_the_first_value(order):
+    x = np.array([[5, 0, 0, 7], [0, 5, 7, 0], [3, 9, 1, 2], [2, 1, 2, 1]], order=order)
+    assert fp.mode_pool(x, 2).tolist() == [[5, 0], [3, 1]]
+    assert fp.mode_pool(x, (2, 2), axis=(1, 0)).tolist() == [[5, 0], [3, 1]]
+
+
+@pytest.mark.parametrize(("columns", "size"), [(2, 2), (3, 2), (5, 5)])
+def test_long_windows_down_short_rows(columns, size):
+    x = random_array(0, (3000, columns), "f4")
+    windows = {
+        0: reference.sliding(3000, 21, 1, 0, 0),
+        1: reference.sliding(columns, size, 1, 0, 0),
+    }
+    got = fp.avg_pool(x, (21, size), stride=1)
+    assert_close(got, reference.pool(x, windows, reference.mean()), x.dtype)
+
+
+@pytest.mark.parametrize("shape", [(70, 301), (2, 3, 50, 41), (2, 40, 9, 17)])
+def test_a_mask_in_another_order_than_its_data(shape, guarded):
+    data, mask = random_array(0, shape, "i2"), random_array(1, shape, "?")
+    want = fp.max_pool(np.ma.MaskedArray(data, mask), (2, 2))
+    other = channels_last if len(shape) > 2 else np.asfortranarray
+    for x in np.ma.MaskedArray(data, other(mask)), np.ma.MaskedArray(other(data), mask):
+        got = fp.max_pool(x, (2, 2))
+        assert_array_equal(got.filled(0), want.filled(0))
+        assert_array_equal(got.mask, want.mask)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i8"])

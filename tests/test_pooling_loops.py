@@ -3,53 +3,39 @@
 Each launch runs between guard pages, and again with its tasks singly and backwards.
 """
 
-import contextlib
-import math
-from typing import NamedTuple
-from unittest import mock
-
 import harness
 import numpy as np
 import pytest
 import reference
-from numpy.testing import assert_allclose, assert_array_equal
-from strategies import channels_last, random_array
+from forced_pooling import (
+    IMAGES,
+    LONG_ROWS,
+    SAME,
+    SMALL_PLANES,
+    STEM,
+    Case,
+    Geometry,
+    close,
+    forcing,
+    planes,
+)
+from numpy.testing import assert_array_equal
 
-import fastpool as fp
-from fastpool._api import pooling as native
 from fastpool._pooling import loops
-from fastpool._pooling.loops import Bands, Channels, Runs, Strips
-from fastpool._pooling.passes import Passes
-from fastpool._spec.pooling import adaptive_rules
-
-
-class Geometry(NamedTuple):
-    """Windows that one kernel serves, and the (planes, channels, *spatial) shapes to try it on."""
-
-    loop: type
-    size: tuple | None  # None for adaptive windows
-    attributes: dict
-    shapes: list
-
-
-def planes(*spatial_shapes, channels=1):
-    return [(3, channels, *each) for each in spatial_shapes]
-
-
-# Narrower than a vector, about one, several, and more than a block holds. Then many small planes.
-IMAGES = (3, 3), (4, 9), (7, 17), (9, 35), (5, 131), (70, 67)
-SMALL_PLANES = (150, 1, 6, 7)
-LONG_ROWS = [(2, 1, 5), (40, 1, 37), (2, 1, 140_001)]  # the last has several tiles
-STEM = {"stride": 2, "padding": 1, "ceil_mode": True}
-SAME = {"stride": 1, "padding": 2}
+from fastpool._pooling.loops import Bands, Channels, Expansions, Runs, Strips
 
 GEOMETRIES = {
     "strips, carried at a stride": Geometry(Strips, (3, 3), STEM, [*planes(*IMAGES), SMALL_PLANES]),
     "strips, centred": Geometry(Strips, (5, 5), SAME, [*planes(*IMAGES), SMALL_PLANES]),
     "strips, blocks of RGB": Geometry(Strips, (2, 2), {}, planes(*IMAGES, (2, 700), channels=3)),
-    "strips, ragged blocks": Geometry(Strips, (4, 4), {"ceil_mode": True}, planes(*IMAGES, channels=2)),
+    "strips, ragged blocks": Geometry(
+        Strips, (4, 4), {"ceil_mode": True}, planes(*IMAGES, channels=2)
+    ),
     "strips, dilated": Geometry(
-        Strips, (3, 2), {"stride": 1, "dilation": 3, "padding": [(2, 5), (4, 0)]}, planes(*IMAGES, channels=4)
+        Strips,
+        (3, 2),
+        {"stride": 1, "dilation": 3, "padding": [(2, 5), (4, 0)]},
+        planes(*IMAGES, channels=4),
     ),
     "strips, with gaps": Geometry(
         Strips, (2, 2), {"stride": 3, "dilation": (2, 1), "padding": 3}, planes(*IMAGES)
@@ -60,83 +46,42 @@ GEOMETRIES = {
         Bands, (13, 9), {"stride": 1, "padding": 6}, [*planes(*IMAGES, (14, 4500)), SMALL_PLANES]
     ),
     "bands, strided": Geometry(
-        Bands, (12, 25), {"stride": 2, "padding": 13, "dilation": (1, 2)}, planes((9, 35), (60, 90), (3, 2000), channels=3)
+        Bands,
+        (12, 25),
+        {"stride": 2, "padding": 13, "dilation": (1, 2)},
+        planes((9, 35), (60, 90), (3, 2000), channels=3),
     ),
     "bands, many channels": Geometry(Bands, (3, 9), STEM, planes((5, 40), (9, 300), channels=19)),
-    "bands, long rows": Geometry(Bands, (37,), {"stride": 1, "padding": 40}, [(2, 1, 5), (2, 1, 9001)]),
+    "bands, long rows": Geometry(
+        Bands, (37,), {"stride": 1, "padding": 40}, [(2, 1, 5), (2, 1, 9001)]
+    ),
     "bands, layers": Geometry(Bands, (2, 7, 8), SAME, planes((3, 20, 30))),
     "runs, blocks": Geometry(
-        Runs, (5, 10), {"padding": 4, "ceil_mode": True}, [*planes(*IMAGES, (6, 9000)), SMALL_PLANES]
+        Runs,
+        (5, 10),
+        {"padding": 4, "ceil_mode": True},
+        [*planes(*IMAGES, (6, 9000)), SMALL_PLANES],
     ),
     "runs, long rows": Geometry(Runs, (70,), {"stride": 33, "padding": 71}, LONG_ROWS),
-    "runs, adaptive": Geometry(Runs, None, {"output_size": (7, 11)}, planes(*IMAGES, (8, 3000), channels=3)),
+    "runs, adaptive": Geometry(
+        Runs, None, {"output_size": (7, 11)}, planes(*IMAGES, (8, 3000), channels=3)
+    ),
     "runs, adaptive rows": Geometry(Runs, None, {"output_size": (300,)}, LONG_ROWS),
     "runs, global": Geometry(Runs, None, {"output_size": (1, 1)}, [*planes(*IMAGES), SMALL_PLANES]),
-    "runs, layers": Geometry(Runs, None, {"output_size": (2, 3, 4)}, planes((5, 7, 50), channels=2)),
+    "runs, layers": Geometry(
+        Runs, None, {"output_size": (2, 3, 4)}, planes((5, 7, 50), channels=2)
+    ),
     "channels, unrolled": Geometry(Channels, (3, 3), STEM, planes((3, 3), (7, 17), channels=70)),
-    "channels, few": Geometry(Channels, (3, 2), {**STEM, "dilation": 2}, planes(*IMAGES[1:], channels=5)),
-    "channels, large": Geometry(Channels, (2, 5, 40), {"padding": 2}, planes((3, 9, 90), channels=33)),
-    "channels, global": Geometry(Channels, None, {"output_size": (1, 1)}, [(1, 601, 7, 7), (3, 530, 1, 70)]),
-}  # fmt: skip
-
-
-@contextlib.contextmanager
-def forcing(loop):
-    """Make every plan take one loop, in one pass."""
-    taken = []
-
-    def choose(pooling, view):
-        taken.append(loop(pooling, view))
-        assert taken[-1].applies()
-        return taken[-1]
-
-    with mock.patch.object(loops, "choose_loop", choose):
-        with mock.patch.object(Passes, "split", return_value=None), harness.guarding():
-            yield
-    assert taken
-
-
-def windows_of(geometry, shape):
-    attributes, axes = geometry.attributes, range(2, len(shape))
-    if geometry.size is None:
-        counts = zip(axes, attributes["output_size"], strict=True)
-        return {axis: reference.adaptive(shape[axis], count) for axis, count in counts}
-    strides = np.broadcast_to(attributes.get("stride", geometry.size), len(axes)).tolist()
-    dilations = np.broadcast_to(attributes.get("dilation", 1), len(axes)).tolist()
-    pads = np.broadcast_to(attributes.get("padding", 0), (len(axes), 2)).tolist()
-    ceil_mode = attributes.get("ceil_mode", False)
-    return {
-        axis: reference.sliding(shape[axis], size, stride, *pad, dilation, ceil_mode)
-        for axis, size, stride, pad, dilation in zip(
-            axes, geometry.size, strides, pads, dilations, strict=True
-        )
-    }
-
-
-class Case(NamedTuple):
-    geometry: Geometry
-    shape: tuple
-
-    def array(self, dtype, special=False):
-        return channels_last(random_array(math.prod(self.shape), self.shape, dtype, special))
-
-    def pool(self, name, x, **keywords):
-        """Call a sliding window's function, or the same description with adaptive windows."""
-        function = getattr(fp, f"{name}_pool")
-        if self.geometry.size is not None:
-            return function(x, self.geometry.size, **self.geometry.attributes, **keywords)
-        rules = adaptive_rules(tuple(range(2, x.ndim)), self.geometry.attributes["output_size"])
-        with mock.patch.object(native, "sliding_rules", return_value=rules):
-            return function(x, (1,) * len(rules), **keywords)
-
-    def expect(self, x, reduce):
-        return reference.pool(x, windows_of(self.geometry, self.shape), reduce)
-
-
-def close(got, want, dtype, scale=1.0):
-    assert got.dtype == dtype
-    tolerance = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3}[got.dtype.name]
-    assert_allclose(got.astype("f8"), want, rtol=tolerance, atol=tolerance * scale, strict=True)
+    "channels, few": Geometry(
+        Channels, (3, 2), {**STEM, "dilation": 2}, planes(*IMAGES[1:], channels=5)
+    ),
+    "channels, large": Geometry(
+        Channels, (2, 5, 40), {"padding": 2}, planes((3, 9, 90), channels=33)
+    ),
+    "channels, global": Geometry(
+        Channels, None, {"output_size": (1, 1)}, [(1, 601, 7, 7), (3, 530, 1, 70)]
+    ),
+}
 
 
 def maximum(case):
@@ -226,20 +171,21 @@ OTHERS = (
 
 
 def combinations():
-    """Give every check each geometry on this CPU. Other targets take turns with the slower ones."""
-    for row, geometry in enumerate(GEOMETRIES):
-        for turn, (name, target) in enumerate(harness.TARGETS.items()):
-            for column, check in enumerate((*QUICK, *OTHERS)):
+    """Run each loop with each check on each target. The loop's geometries take turns at that.
+
+    On this CPU, every geometry gets the quick checks.
+    """
+    for turn, (name, target) in enumerate(harness.TARGETS.items()):
+        for label, geometry in GEOMETRIES.items():
+            siblings = [each for each in GEOMETRIES.values() if each.loop is geometry.loop]
+            for number, check in enumerate((*QUICK, *OTHERS)):
+                has_turn = siblings[(turn + number) % len(siblings)] is geometry
                 native = target is harness.NATIVE
-                if (
-                    native
-                    or (check in QUICK and name != "generic32")
-                    or (row + column + turn) % 5 == 0
-                ):
-                    usual = native and (check in QUICK or (row + column) % 4 == 0)
+                if has_turn or (check in QUICK and (native or check is QUICK[turn % 3])):
+                    usual = native and (has_turn or check is maximum)
                     marks = [] if usual else [pytest.mark.exhaustive]
-                    label = f"{name}-{geometry}-{check.__name__}"
-                    yield pytest.param(target, GEOMETRIES[geometry], check, id=label, marks=marks)
+                    title = f"{name}-{label}-{check.__name__}"
+                    yield pytest.param(target, geometry, check, id=title, marks=marks)
 
 
 @pytest.mark.parametrize(("cpu", "geometry", "check"), list(combinations()))
@@ -250,7 +196,15 @@ def test_loop(cpu, geometry, check):
 
 
 def test_every_loop_is_forced():
-    from fastpool._pooling.loops import Expansions  # only gradients use it: see their tests
+    forced = {geometry.loop for geometry in GEOMETRIES.values()}
+    assert forced | {Expansions} == set(loops.REDUCING_LOOPS)  # only gradients take that one
 
-    forced = {geometry.loop for geometry in GEOMETRIES.values()} | {Expansions}
-    assert forced == set(loops.REDUCING_LOOPS)
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("dtype", ["u1", pytest.param("i2", marks=pytest.mark.exhaustive)])
+def test_halving_pictures(target, channels, dtype):
+    case = Case(Geometry(Strips, (2, 2), {}, []), (1, channels, 9, 301))
+    x = case.array(dtype)
+    with forcing(Strips):
+        got = case.pool("avg", x, dtype=dtype)
+    assert_array_equal(got, np.rint(case.expect(x, reference.mean())).astype(dtype), strict=True)

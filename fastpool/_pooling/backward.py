@@ -106,6 +106,10 @@ class _Mean(_Gradient):
         self.uniform = divisor >= pooling.min_count
         weighing = replace(self.pooling, operation="share", dtype=self.working)
         self.weigher = PoolingPlan(weighing, stored, ndim)
+        # Unless cells are skipped, all planes have the same weights.
+        unpooled = [axis for axis in range(ndim) if axis not in pooling.windows]
+        self.alike = [] if pooling.skipna else unpooled
+        self.sample = tuple(slice(1 if axis in self.alike else None) for axis in range(ndim))
         how: OperationName = "mean" if self.uniform else "sum"
         self.spreader = Spreader(
             pooling.windows, ndim, self.working, self.dtype, how, divisor or None
@@ -115,23 +119,15 @@ class _Mean(_Gradient):
         spread = self.spreader.bind(pooled, layout[0], order)
         if self.uniform:
             return lambda x, upstream: spread(upstream)
-        # Unless cells are skipped, all planes have the same weights.
-        whole = [self.pooling.skipna or axis in self.pooling.windows for axis in range(self.ndim)]
-        sample = tuple([slice(None if kept else 1) for kept in whole])
-        shapes = (
-            tuple(
-                [
-                    length if kept else min(length, 1)
-                    for length, kept in zip(shape, whole, strict=True)
-                ]
-            )
-            for shape in (layout[0], pooled)
-        )
-        weigh = self.weigher.bind_shaped((next(shapes), *layout[1:]), next(shapes), order).run
+        shape, weights_shape = list(layout[0]), list(pooled)
+        for axis in self.alike:
+            shape[axis] = weights_shape[axis] = shape[axis] and 1
+        sample = (tuple(shape), *layout[1:])
+        weigh = self.weigher.bind_shaped(sample, tuple(weights_shape), order).run
 
         def run(x: Array, upstream: Array) -> Array:
             with np.errstate(all="ignore"):
-                return spread(dense(upstream * weigh(x[sample]), order))
+                return spread(dense(upstream * weigh(x[self.sample]), order))
 
         return self.without_nan(run)
 

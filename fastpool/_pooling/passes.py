@@ -13,14 +13,14 @@ from .._spec.arguments import Array, Shape
 from .._spec.dtypes import FLOAT32, FLOAT64
 from .._spec.pooling import Pooling
 from .._spec.windows import Rule, Sliding
-from .loops.base import Loop
+from .loops.base import MOST_SHORT_CELLS, Loop
 from .view import GLOBAL
 
 _LEAST_CELLS = 2**12  # below which a second pass costs more than it can save
 _DEEP = 12  # overlapping layers, from which on a pass of their own is quicker
 _SHORT_ROW = 8  # elements
 _FEW_WINDOWS, _LEAST_SHARED_CELLS = 32, 2**18  # too few to share out, among so many cells
-_PART = 2**11  # cells of a huge window that are pooled by themselves
+_PART = 2 * MOST_SHORT_CELLS  # of a huge window, pooled by themselves, and still in float64
 
 Runner = Callable[..., Array]
 
@@ -47,6 +47,9 @@ class Passes:
         plain = not masked and pooling.indexed is None and pooling.fill is None
         plain = plain and pooling.nodata is None
         self.allowed = plain and (self.selects or adds)
+        # A float32 between the passes could overflow in a sum, or round a long mean.
+        widens = pooling.operation == "sum" or pooling.volume > MOST_SHORT_CELLS
+        self.between = FLOAT64 if adds and widens else result
         self._plans: dict[Hashable, Plan] = {}
 
     def split(self, loop: Loop, shape: Shape, result_shape: Shape, order: Shape) -> Runner | None:
@@ -57,7 +60,7 @@ class Passes:
         if (cells := math.prod(shape)) < _LEAST_CELLS:
             return None
         if view.columns.rule is GLOBAL and not (view.rows.pooled or view.layered):
-            if cells < _LEAST_SHARED_CELLS or view.columns.length(shape) < 8 * _PART:
+            if cells < _LEAST_SHARED_CELLS or view.columns.length(shape) < 4 * _PART:
                 return None
             windows = math.prod(result_shape) // (1 if view.known_channels else 8)
             few = windows < _FEW_WINDOWS and self.pooling.divisor is None
@@ -86,10 +89,9 @@ class Passes:
     def _run(self, windows: Mapping[int, Rule], x: Array, last: bool, out: Any = None) -> Array:
         key = tuple(windows), tuple(map(id, windows.values())), x.ndim, x.dtype, last
         if (plan := self._plans.get(key)) is None:
-            divisor = self.pooling.divisor if last else None
-            pooling = replace(
-                self.pooling, windows=windows, divisor=divisor, nonempty=(), check=None
-            )
+            divisor, dtype = (self.pooling.divisor, self.result) if last else (None, self.between)
+            pooling = replace(self.pooling, windows=windows, divisor=divisor, dtype=dtype)
+            pooling = replace(pooling, nonempty=(), check=None)
             plan = self._plans[key] = self.make_plan(pooling, x.dtype, x.ndim)
         call = plan.bind(layout_of(x))
         if out is None or is_dense(layout_of(out), call.order):
@@ -109,13 +111,14 @@ class Passes:
     def _in_parts(self, loop: Loop, shape: Shape, result_shape: Shape, order: Shape) -> Runner:
         """A window belongs to one thread, so pool a few huge ones in parts, and then join those."""
         length, channels = loop.view.columns.length(shape), loop.view.channels.length(shape)
-        whole, new_values = length // _PART * _PART, allocator(result_shape, self.result, order)
+        whole = (length // _PART - 1) * _PART  # the last part takes what is left over
+        new_values = allocator(result_shape, self.result, order)
         slower = order[: order.index(loop.view.columns.axes[0])]
 
         def run(x: Array, out: Array | None = None) -> Array:
             lines = x.transpose(order).reshape(*(shape[axis] for axis in slower), length, channels)
             pieces = [lines[..., :whole, :].reshape(*lines.shape[:-2], -1, _PART, channels)]
-            pieces += [lines[..., None, whole:, :]] if whole < length else []
+            pieces += [lines[..., None, whole:, :]]
             parts = [
                 self._run({piece.ndim - 2: GLOBAL}, piece, False)[..., 0, :] for piece in pieces
             ]
@@ -133,6 +136,6 @@ class Passes:
         weights = np.ones((parts.shape[-2], 1))
         if self.pooling.operation == "mean":  # weighed first, so that no total overflows
             weights *= _PART / length
-            weights[length // _PART :] = length % _PART / length
+            weights[-1] = (_PART + length % _PART) / length
         with np.errstate(all="ignore"):
             return (parts * weights).sum(-2).astype(self.result)

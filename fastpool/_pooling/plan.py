@@ -25,14 +25,13 @@ from .._spec.pooling import Pooling
 from .._spec.windows import Fractional, Rule, Sliding, SlidingWindows, Transposed
 from . import loops
 from .job import Buffers
-from .loops.base import LONGEST_CHAIN, Loop
+from .loops.base import LONGEST_CHAIN, MOST_SHORT_CELLS, Loop
 from .passes import Passes
 from .program import Program
 from .reducers import Needs
 from .reordering import dense_mask
 from .view import GLOBAL, UNPOOLED, View, round_channels, view_of
 
-MOST_SHORT_CELLS = 2**14  # a larger window is added up in float64
 _LEAST_GLOBAL_CELLS = 9  # from which on sliding windows that cover their axes count as global
 _LEAST_CHANNEL_BYTES = 32  # that are worth reading where they lie, if there are gaps between pixels
 _MOST_PROGRAMS = 64

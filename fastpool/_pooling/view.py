@@ -50,7 +50,7 @@ class Dimension(NamedTuple):
         if isinstance(rule, Transposed):
             return rule.between(length, outputs)
         windows = rule.on(length)
-        return replace(windows, outputs=outputs)
+        return windows if windows.outputs == outputs else replace(windows, outputs=outputs)
 
     def most_taps(self, shape: Shape, result_shape: Shape) -> int:
         """Bound the cells of a window that lie on the input."""

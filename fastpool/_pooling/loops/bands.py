@@ -182,7 +182,7 @@ class _Kernel:
         simd.branch((settings.height > 0) & (taps > 0), about_pivot, from_scratch, likely=None)
 
     def _open_pass(self, number: Vector) -> tuple[Vector, Vector, Vector]:
-        """Fill in where a pass reads. Give how many taps it has, its band, and its windows' span."""
+        """Fill in where a pass reads. Give its number of taps, its band, and their reach."""
         table, band = self.job.settings + Settings.nbytes, self.settings.band
         this, tap_step = Pass.read(table, number), self.columns.dilation * self.channels
         earlier = simd.where(number > 0, Pass.read(table, simd.maximum(number - 1, 0)).size, 1)
@@ -280,6 +280,18 @@ def _cheapest_passes(size: int, overlap: bool) -> tuple[int, tuple[tuple[int, in
     return min(found)
 
 
+@functools.lru_cache(maxsize=1024)
+def _packed_passes(size: int, overlap: bool, ends_with_copy: bool) -> bytes:
+    passes = *_cheapest_passes(size, overlap)[1], *[(size, 1)] * ends_with_copy
+    return b"".join([Pass.pack(size=size, parts=parts) for size, parts in passes])
+
+
+def _lanes(reducer: Reducer) -> int:
+    return simd.lanes_of(reducer.accumulator) * (
+        4 if reducer.state_bytes <= reducer.accumulator.itemsize else 2
+    )
+
+
 def _trimmed(windows: SlidingWindows) -> tuple[int, int]:
     """Give the (size, before) of windows without the taps that are padding in all of them."""
     before, dilation = windows.before, windows.dilation
@@ -319,11 +331,12 @@ class Bands(Loop):
     def choices(self, reducer: Reducer) -> tuple[Form]:
         columns = self.view.columns.sliding
         assert columns
-        lanes = simd.lanes_of(reducer.accumulator) * (4 if len(reducer.parts) == 1 else 2)
-        return (Form(lanes, columns.stride > 1, reducer.divides and columns.counts_every_tap),)
+        return (
+            Form(_lanes(reducer), columns.stride > 1, reducer.divides and columns.counts_every_tap),
+        )
 
     def setup(self, shape: Shape, result_shape: Shape, reducer: Reducer) -> Setup:
-        view, rows, (form,) = self.view, self.view.rows.sliding, self.choices(reducer)
+        view, rows, lanes = self.view, self.view.rows.sliding, _lanes(reducer)
         windows = view.columns.windows(shape, result_shape)
         assert isinstance(windows, SlidingWindows)
         channels, stride, lane_bytes = (
@@ -344,12 +357,12 @@ class Bands(Loop):
         lines = min(max(_BAND_BYTES // (line * lane_bytes), 1), _MOST_LINES, all_rows)
         # Odd numbers of cache lines, so that the lines spread over the cache's sets.
         unit = simd.CACHE_LINE // reducer.accumulator.itemsize
-        kept_line, band = (round_up(n * line + 2 * form.lanes, 2 * unit) + unit for n in (1, lines))
+        kept_line, band = (round_up(n * line + 2 * lanes, 2 * unit) + unit for n in (1, lines))
         capacity = 3 * band + (2 + kept) * kept_line
 
-        passes = _cheapest_passes(size, reducer.idempotent)[1]
-        if form.strided and stride * channels < simd.lanes_of(reducer.accumulator):
-            passes = *passes, (size, 1)  # most lanes of a pixel's vector are wasted, so only copy
+        # If most lanes of a pixel's vector would be wasted, the strided pass only copies.
+        copies = stride > 1 and stride * channels < simd.lanes_of(reducer.accumulator)
+        passes = _packed_passes(size, reducer.idempotent, copies)
         settings = Settings.pack(
             span=span,
             before=before,
@@ -359,10 +372,10 @@ class Bands(Loop):
             kept_line=kept_line,
             capacity=capacity,
             height=rows.size if rows and tall else 0,
-            passes=len(passes),
+            passes=len(passes) // Pass.nbytes,
         )
-        settings += b"".join([Pass.pack(size=size, parts=parts) for size, parts in passes])
-        divisor_bytes = 8 * (tile * channels + 2 * form.lanes) * reducer.divides
+        settings += passes
+        divisor_bytes = 8 * (tile * channels + 2 * lanes) * reducer.divides
         # Each start refolds up to a window's height.
         sheets = -(-windows.outputs // tile)
         grain = 4 * kept // rows.stride * TASKS // (all_rows * sheets) + 1 if rows else 1

@@ -9,6 +9,7 @@ from ..._spec.pooling import Pooling
 from ..view import View
 
 LONGEST_CHAIN = 256  # of float32 additions, one after another, that stays within about 1e-5
+MOST_SHORT_CELLS = 2**14  # a larger window is added up in float64, whatever its chains
 PREFETCH_BYTES = 4096  # far enough ahead to hide the latency of main memory
 LARGEST_STEP = (
     4096  # stride or dilation with which a row's windows still share cache lines or pages

@@ -16,7 +16,7 @@ from ..base import PREFETCH_BYTES
 from .across import Across, Edge, Row
 from .form import Form
 
-_BLOCK_BYTES = 24576  # of input and results, which stay in the first-level cache between strips
+_BLOCK_BYTES = 32768  # of input and results, which stay in the first-level cache between strips
 _LEAST_BLOCK_ROWS = 8  # or starting a strip would cost more than going down it
 _ROWS_PER_CARRIED = 6  # likewise, since a block first reads the rows that it carries
 _LEAST_ALONG = 4  # strips, from which on a row is swept along
