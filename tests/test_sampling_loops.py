@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sampling_strategies import assert_close, every_kind_of_point, images, laid_out, point_clouds
-from strategies import random_array, seeds
+from strategies import in_order, random_array, seeds
 
 import fastpool as fp
 from fastpool import _dispatch
@@ -166,11 +166,11 @@ def test_smooth_warps_read_patches(target, guarded, mode, dtype, slope, zoom, wi
         assert blank.mean() > 0.05
 
 
-@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 1, 3, 2), (3, 2, 1, 0)])
 def test_displacements_over_several_tiles(target, guarded, order):
     x = random_array(0, (2, 3, 37, 150), "f4", special=True)
     flow = np.random.default_rng(0).integers(-40, 40, (2, 2, 1, 37, 150)) / 16
-    got = fp.warp(x, [each.astype("f4", order=order) for each in flow], fill=2)
+    got = fp.warp(x, [in_order(each.astype("f4"), order) for each in flow], fill=2)
     positions = np.indices((37, 150))[:, None] + flow[:, :, 0]
     want = [reference.sample(x[n], positions[:, n], "linear", "constant", 2) for n in range(2)]
     assert_close(got, np.stack(want), "f4")

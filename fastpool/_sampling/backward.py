@@ -75,13 +75,15 @@ class SamplingGradientPlan:
     def _bind_image(self, work: Work) -> Callable[..., Array]:
         new_gradient = allocator(work.image[0], self.working, work.traversal.image_order)
         launch: Launch = do_nothing
+        clears = False
         if 0 not in work.shape:
             together = channels_together(self.planner, work)
-            launch = image_gradient.plan(self.planner, work, together)
+            launch, clears = image_gradient.plan(self.planner, work, together)
 
         def run(upstream: Array, *coordinates: Array) -> Array:
             gradient = new_gradient()
-            gradient.fill(0)
+            if not clears:
+                gradient.fill(0)
             launch((*Buffers(gradient, upstream), *coordinates))
             return gradient
 

@@ -11,7 +11,7 @@ from .. import _simd as simd
 from .._simd import Vector
 from .._spec.dtypes import FLOAT32, INT32, INT64
 from .cells import Cells
-from .halves import halves, lane_order
+from .shuffles import halves, lane_order
 from .strided import BytePointer
 from .walk import Walk
 

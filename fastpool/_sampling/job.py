@@ -33,7 +33,7 @@ class Job(Record):
     tiles_in_task: Count
     group: Count  # channels in a task
     image_end: Bytes  # from the image's origin to just past its highest element, if it is needed
-    plane_bytes: Bytes  # of a plane that is worth fetching whole and in advance, or else 0
+    plane_bytes: Bytes  # of a plane that is to be prefetched whole, or a gradient's cleared; or 0
 
 
 class Setup(Record):

@@ -13,7 +13,7 @@ from .._runtime.layout import Layout, divide_round_up, extent, round_up
 from .._spec.arguments import Shape
 from .._spec.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from .._spec.sampling import TAPS, Sampling, float_for
-from .._spec.sampling_sources import ABSENT, Displacement, Grid, Matrix, Points
+from .._spec.sampling_sources import ABSENT, Displacement, Grid, Matrix
 from . import readers, table
 from .job import Job, OwnAxis, RunAxes, SampledAxis, Setup
 from .locate import Locator
@@ -27,18 +27,13 @@ _EXACT_IN_FLOAT32 = 2**21  # the longest axis whose positions, to twice its leng
 _LOCATE_SECONDS = 2e-10  # for one coordinate
 _SHORTEST_TILE = 1e-6  # seconds
 _SHORTEST_GROUP = 4e-6  # seconds, below which it does not pay to locate the same points twice
-_TILE_HEIGHT, _TILE_WIDTH = 32, 128  # whose source stays in the first-level cache at any angle
-_STORED_READERS: dict[type, Callable[..., readers.Reader]] = {
-    Grid: readers.GridReader,
-    Points: readers.PointsReader,
-    Displacement: readers.DisplacementReader,
-}
 
 
 class Geometry(NamedTuple):
     """What a locator needs to know of a call's lengths and strides."""
 
     axes: Shape  # the sampled ones, in memory order
+    crosswise: tuple[bool, ...]  # as the traversal has it
     short: bool  # float32 holds every position exactly
     splittable: bool  # no axis is longer than `readers.LONGEST_SPLIT`
     compact: bool  # int32 holds every offset
@@ -49,7 +44,7 @@ class Work(NamedTuple):
 
     traversal: Traversal
     setup: bytes
-    geometry: tuple[Shape, bool, bool, bool]  # the fields of a `Geometry`
+    geometry: tuple[Any, ...]  # the fields of a `Geometry`
     shape: Shape  # of the result
     image: Layout
     channels: int
@@ -120,6 +115,7 @@ class Planner:
         short = longest <= _EXACT_IN_FLOAT32
         geometry = (
             traversal.axes,
+            traversal.crosswise,
             short,
             longest <= readers.LONGEST_SPLIT,
             short and spanned < 2**31,
@@ -185,8 +181,12 @@ class Planner:
         if isinstance(source, Matrix):
             splits = geometry.splittable and locator.weight == FLOAT32
             reader: readers.Reader = readers.MatrixReader(*common, source.projective, splits)
+        elif isinstance(source, Grid):
+            reader = readers.GridReader(*common)
+        elif isinstance(source, Displacement):
+            reader = readers.DisplacementReader(*common, geometry.crosswise)
         else:
-            reader = _STORED_READERS[type(source)](*common)
+            reader = readers.PointsReader(*common, geometry.crosswise)
         kernel = compile_kernel(emit, locator, reader, *choices)
         return Program(kernel, locator.lanes, *table.capacity(locator))
 
@@ -210,9 +210,13 @@ class Planner:
         per_point = _LOCATE_SECONDS * self.rank + cell_seconds * self.taps**self.rank * channels
         seconds = per_point * points
 
-        widest = min(_TILE_WIDTH, program.capacity) if traversal.tiled else program.capacity
+        widest = min(readers.TILE_WIDTH, program.capacity) if traversal.tiled else program.capacity
         width = round_up(divide_round_up(columns, divide_round_up(columns, widest)), program.lanes)
-        height = _TILE_HEIGHT if traversal.tiled else int(_SHORTEST_TILE / (per_point * width)) + 1
+        height = (
+            readers.TILE_HEIGHT
+            if traversal.tiled
+            else int(_SHORTEST_TILE / (per_point * width)) + 1
+        )
         across, down = divide_round_up(columns, width), divide_round_up(rows, height)
         tasks, tiles_in_task = across * down * points // (rows * columns), 1
         if owns_cells:

@@ -11,10 +11,11 @@ import numpy as np
 from .. import _simd as simd
 from .._simd import Pointer, Vector, where
 from .._spec.dtypes import FLOAT32, FLOAT64, INT32
-from .halves import halves, lane_order
 from .locate import Axis, Coordinates, Locator, Position, fold
+from .shuffles import halves, lane_order, transposed
 from .strided import load_scattered, load_strided
 
+TILE_HEIGHT, TILE_WIDTH = 32, 128  # points, whose cells stay in the first-level cache at any angle
 _AHEAD = 256  # points by which to prefetch
 
 # Adding this to a float64 leaves its fraction in the lower 32 bits, and its whole part above them.
@@ -31,6 +32,9 @@ class Row(NamedTuple):
     component_step: Vector  # in bytes, between one point's coordinates in a grid
     point: list[Vector]  # the first one's index, along each sampled axis of the result
     counted: Vector  # the entry of `point` that grows along the row
+    length: Vector
+    number: Vector  # among all the rows
+    rows: Vector
 
 
 # Takes a point's number and how many are left. It is called for each vector of a row, in order.
@@ -74,18 +78,50 @@ class GridReader(Reader):
 
 @dataclass(frozen=True)
 class PointsReader(Reader):
+    crosswise: tuple[bool, ...]  # for each array, whether a tile's columns run on in its memory
+
     def open(self, locator: Locator, axes: Sequence[Axis], row: Row) -> Read:
+        lines = [
+            _turned(address, step, dtype, row, locator.lanes) if crosswise else (address, step)
+            for address, step, dtype, crosswise in zip(
+                row.addresses, row.steps, self.dtypes, self.crosswise, strict=True
+            )
+        ]
+
         def read(at: Vector, count: Vector) -> Coordinates:
             values = []
             for number in self.numbers:
-                dtype, step = self.dtypes[number], row.steps[number]
-                address = row.addresses[number] + at * step
-                Pointer(address, dtype).prefetch(_AHEAD)
-                given = load_strided(address, dtype, step, locator.lanes, count)
+                dtype, (start, step) = self.dtypes[number], lines[number]
+                if not self.crosswise[number]:
+                    Pointer(start + at * step, dtype).prefetch(_AHEAD)
+                given = load_strided(start + at * step, dtype, step, locator.lanes, count)
                 values.append(given.astype(locator.position))
             return Coordinates(lambda: values)
 
         return read
+
+
+def _turned(
+    address: Vector, step: Vector, dtype: np.dtype, row: Row, lanes: int
+) -> tuple[Vector, Vector]:
+    """Give the address and step of a row of an array whose columns run on, if possible in a copy.
+
+    The first of each few rows transposes them all, which reads whole vectors.
+    """
+    copy, within = (
+        Pointer(simd.stack(lanes * TILE_WIDTH * dtype.itemsize), dtype),
+        row.number % lanes,
+    )
+    whole = (row.number - within + lanes <= row.rows) & (row.length >= lanes)
+    with simd.when(whole & within.equals(0)):
+        for at in simd.loop(0, row.length, lanes):
+            first = simd.minimum(at, row.length - lanes)
+            columns = [Pointer(address + (first + lane) * step, dtype) for lane in range(lanes)]
+            for number, line in enumerate(
+                transposed([each.load_raw(0, lanes) for each in columns])
+            ):
+                copy.store_raw(number * TILE_WIDTH + first, line)
+    return where(whole, copy.at(within * TILE_WIDTH), address), where(whole, dtype.itemsize, step)
 
 
 @dataclass(frozen=True)

@@ -72,8 +72,10 @@ class Traversal:
         single = Run(POINTS, (), ABSENT, (ABSENT,) * len(source.spans), ABSENT, 0)
         self.channels = _take(runs, CHANNELS) or single
         self.columns = _take(runs, POINTS) or single
+        # For rows, the run along which the coordinates lie closest in memory suits tiles best.
+        runs.sort(key=lambda run: max(map(abs, _steps(run, layouts)[1:])) * (run.role == POINTS))
         self.rows = _take(runs, POINTS) or _take(runs, ITEMS) or single
-        self.outer = sorted(runs, key=lambda run: run.role != POINTS)  # the fastest first
+        self.outer = sorted(runs, key=lambda run: run.role != POINTS)
 
         # Whether the image has these as neighbours: channels; the cells of the last sampled axis;
         # and that axis's pixels, each with its channels.
@@ -87,6 +89,9 @@ class Traversal:
         crosswise = any(abs(along) > abs(down) > 0 for along, down in steps)
         has_rows = self.rows.role == POINTS and self.rows is not single
         self.tiled = has_rows and (crosswise or isinstance(source, Matrix))
+        # For each array of coordinates, whether a tile's columns run on in it.
+        down = zip(_steps(self.rows, layouts)[1:], layouts[1:], strict=True)
+        self.crosswise = tuple(self.tiled and step == each[2].itemsize for step, each in down)
 
 
 def _runs(

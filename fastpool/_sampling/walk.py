@@ -52,6 +52,7 @@ class Block(NamedTuple):
     points: Vector
     channels: Vector
     row: Vector
+    opens: Vector  # whether no earlier block of its task has the same planes of the image
 
 
 class Walk:
@@ -123,7 +124,9 @@ class Walk:
             points = simd.minimum(self.columns.length - left, job.tile_width)
             channels = simd.minimum(self.channels.length - channel, job.group)
             for row in simd.loop(top, simd.minimum(top + job.tile_height, self.rows.length)):
-                block = Block(_moved(corner, self.rows, row), points, channels, row)
+                new_planes = row.equals(top) | self.rows.image.differs(0)
+                opens = (tile % job.tiles_in_task).equals(0) & new_planes
+                block = Block(_moved(corner, self.rows, row), points, channels, row, opens)
                 for at in self._locating(block):
                     if prefetch:
                         prefetch(block.start.image, at)
@@ -133,7 +136,14 @@ class Walk:
         start = block.start
         counted = simd.maximum(self.columns.counted, 0)  # any will do for a row of one point
         row = Row(
-            start.coordinates, self.columns.coordinates, self._component_step, start.point, counted
+            addresses=start.coordinates,
+            steps=self.columns.coordinates,
+            component_step=self._component_step,
+            point=start.point,
+            counted=counted,
+            length=block.points,
+            number=block.row,
+            rows=self.rows.length,
         )
         read = self.reader.open(self.locator, self.axes, row)
         for at in simd.loop(0, block.points, self.locator.lanes):

@@ -3,6 +3,8 @@
 A task has all the points of its own channels, so no two threads add to one cell.
 """
 
+import math
+
 from ... import _simd as simd
 from ..._runtime.arguments import Arguments
 from ..._simd import Pointer, Vector, where
@@ -18,14 +20,33 @@ _CELL_SECONDS = 1e-10
 _LEAST_TASKS = 4
 
 
-def plan(planner: Planner, work: Work, together: int) -> Launch:
-    """Lanes hold channels if `together` is 0, and otherwise points."""
+def plan(planner: Planner, work: Work, together: int) -> tuple[Launch, bool]:
+    """Give the launch, and whether it clears the gradient itself, in the cache of its threads.
+
+    Lanes hold channels if `together` is 0, and otherwise points.
+    """
     if not together and not work.traversal.adjacent_channels:
         together = 1
     adjacent = work.adjacent(together, planner.taps) if together else True
     program = planner.program(work, _choose, together, adjacent)
+    cells = math.prod([work.image[0][axis] for axis in work.traversal.axes])
+    plane_bytes = cells * together * planner.image.itemsize
+    clears = (
+        adjacent
+        and work.spanned + together * planner.image.itemsize == plane_bytes
+        and together > 0
+    )
     multiple = together or 2 * program.lanes
-    return planner.launch(work, program, _CELL_SECONDS, _LEAST_TASKS, multiple, owns_cells=True)
+    launch = planner.launch(
+        work,
+        program,
+        _CELL_SECONDS,
+        _LEAST_TASKS,
+        multiple,
+        owns_cells=True,
+        plane_bytes=plane_bytes * clears,
+    )
+    return launch, clears
 
 
 def _choose(planner: Planner, geometry: Geometry, together: int, adjacent: bool) -> Program:
@@ -61,6 +82,11 @@ def _by_points(walk: Walk, cells: Cells, block: Block) -> None:
     locator, lanes, step = walk.locator, walk.locator.lanes, walk.columns.samples
     for channel in simd.loop(0, block.channels, cells.together):
         plane = walk.at_channel(block.start, channel)
+        to_clear = where(block.opens, walk.job.plane_bytes // cells.dtype.itemsize, 0)
+        for at in simd.loop(0, to_clear, lanes):
+            Pointer(plane.image, cells.dtype).store(
+                at, simd.full(0, cells.dtype, lanes), to_clear - at
+            )
         for at in simd.loop(0, block.points, lanes):
             with simd.when(walk.table.kind(at).differs(NOWHERE)):
                 located, by_channel = walk.table.vector(at), []

@@ -11,10 +11,10 @@ from ..._simd import Pointer, Vector, where
 from ..._spec.dtypes import BOOL, is_float
 from ..._spec.regions import Align, Rule, WholeCells
 from ..._spec.sampling import float_for
+from ..shuffles import transposed
 from ..strided import load_scattered
 from .bins import BinList, list_box
 from .job import Buffers, Job
-from .transpose import transposed
 
 _SEGMENT = 64  # bins that wait to be turned into planes
 

@@ -1,6 +1,6 @@
-"""Transposes squares of vectors, and whole arrays between planes and channels side by side."""
+"""Copies features between planes and channels side by side."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..._runtime.launch import launcher
 from ..._runtime.records import Count, Record
 from ..._simd import Vector
 from ..._spec.sampling import float_for
+from ..shuffles import transposed
 
 Item = TypeVar("Item")
 
@@ -27,20 +28,6 @@ class Buffers(NamedTuple, Generic[Item]):
 class Job(Record):
     rows: Count  # of a source matrix
     columns: Count
-
-
-def transposed(rows: Sequence[Vector]) -> list[Vector]:
-    """Transpose a square, by swapping ever smaller blocks across its diagonal."""
-    rows, size = list(rows), len(rows)
-    lanes = np.arange(size)
-    for half in (size >> shift for shift in range(1, size.bit_length())):
-        upper = np.where(lanes & half, lanes - half + size, lanes)
-        for row in lanes[lanes & half == 0]:
-            a, b = rows[row], rows[row + half]
-            rows[row], rows[row + half] = (
-                simd.shuffle(a, (upper + n).tolist(), b) for n in (0, half)
-            )
-    return rows
 
 
 def side(dtype: np.dtype) -> int:
