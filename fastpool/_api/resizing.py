@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._containers.resizer import Resizer
 from .._spec import filters
-from .._spec.arguments import Array, as_dtype, as_flag, as_real, choose, per_axis
+from .._spec.arguments import Array, as_dtype, as_flag, choose, per_axis
 from .._spec.dtypes import is_float
-from .._spec.resizing import AxisResize, Resizing, check_resizable, filtered, nearest
+from .._spec.missing import as_nodata
+from .._spec.resizing import AxisResize, Resizing, filtered, nearest
 from .._spec.types import Axes, Container, Sizes
 from .pooling import pooled_axes
 
@@ -49,24 +50,12 @@ def describe(
     skipna = as_flag("skipna", skipna)
     if nodata is not None:
         as_nodata(nodata, result)
-        nodata = as_nodata(nodata, source)
+        held = as_nodata(nodata, source)
+        nodata = float(nodata) if is_float(source) else held  # a wider result has more digits
         if math.isnan(nodata):
             skipna, nodata = True, None
     skipna = skipna and (is_float(source) or source.kind == "c")
     return Resizing(lambda _shape, _order: rules, result, "nearly", skipna=skipna, nodata=nodata)
-
-
-def as_nodata(value: Any, dtype: np.dtype) -> float:
-    number = as_real("nodata", value)
-    if is_float(dtype) or dtype.kind == "c":
-        with np.errstate(over="ignore"):
-            if np.isfinite(np.array(number).astype(dtype)) == math.isfinite(number):
-                return number
-    elif number.is_integer():
-        low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        if low <= int(value) <= high:
-            return int(value)
-    raise ValueError(f"nodata={value!r} is not a value of dtype {dtype.name}.")
 
 
 def _result_dtype(source: np.dtype, dtype: Any) -> np.dtype:
@@ -74,7 +63,7 @@ def _result_dtype(source: np.dtype, dtype: Any) -> np.dtype:
         return as_dtype("dtype", dtype)
     if dtype not in (np.dtype("c8"), np.dtype("c16")):
         raise TypeError(f"dtype must be complex64 or complex128 for a complex x, not {dtype!r}.")
-    return check_resizable("dtype", np.dtype(dtype))
+    return np.dtype(dtype)
 
 
 RESIZE = Resizer("resize", describe, axis_at=(1,))

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._resizing.plan import ResizingPlan
 from .._spec.arguments import Array, Shape, as_array
-from .._spec.resizing import Resizing, check_resizable
+from .._spec.dtypes import check_number
+from .._spec.resizing import Resizing
 from .runner import Attributes, Centres, Runner
 
 
@@ -16,13 +17,13 @@ class Resizer(Runner):
 
     def _plan(self, kinds: tuple[tuple[int, np.dtype], ...], *attributes: Any) -> ResizingPlan:
         ndim, stored = kinds[0]
-        dtype = check_resizable(self.input_name, stored)
+        dtype = check_number(self.input_name, stored)
         return ResizingPlan(self.describe(ndim, dtype, *attributes))
 
     def _outcome(
         self, shape: Shape, dtype: np.dtype, attributes: Attributes
     ) -> tuple[Resizing, Shape, np.dtype]:
-        resizing = self.describe(len(shape), check_resizable(self.input_name, dtype), *attributes)
+        resizing = self.describe(len(shape), check_number(self.input_name, dtype), *attributes)
         rules = resizing.axes(shape, list(range(len(shape))))
         return resizing, resizing.result_shape(shape, rules), resizing.dtype
 

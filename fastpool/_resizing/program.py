@@ -7,6 +7,7 @@ import numpy as np
 
 from .._runtime.layout import Layout, allocator, dense, dense_steps, element_steps, extent
 from .._spec.arguments import Array, Shape
+from .._spec.dtypes import part_dtype
 from .._spec.resizing import ROUNDS_EACH_AXIS, Integers
 from .arithmetic import UINT8
 from .cells import Holes
@@ -119,11 +120,6 @@ def copying_program(layout: Layout, taps: Mapping[int, Taps], order: list[int]) 
     return launch
 
 
-def _component(dtype: np.dtype) -> np.dtype:
-    """Give the dtype of a complex number's parts, or else the dtype itself."""
-    return np.dtype(f"{dtype.byteorder}f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
-
-
 def filtering_program(
     layout: Layout,
     taps: Mapping[int, AxisTaps],
@@ -132,12 +128,12 @@ def filtering_program(
     options: Options,
 ) -> Launch:
     """Plan a filtering whose result has `dtype`, and is dense in `order`."""
-    grid, stored = _grid(layout, options.mask), _component(layout[2])
+    grid, stored = _grid(layout, options.mask), part_dtype(layout[2])
     has_holes, masked = options.holes is not None, options.mask is not None
     parts = 2 if has_holes or dtype.kind == "c" else 1
-    real = working_dtype(stored, _component(dtype), taps, options.integers)
+    real = working_dtype(stored, part_dtype(dtype), taps, options.integers)
     twist = real if has_holes else None, masked, grid.shape[-1] * options.alpha
-    source, result = End(stored, *twist), End(_component(dtype), *twist)
+    source, result = End(stored, *twist), End(part_dtype(dtype), *twist)
     groups = [list(taps)]
     if options.integers not in ROUNDS_EACH_AXIS:
         groups = group_axes(taps, grid.shape, order, stored == dtype == UINT8 and not has_holes)

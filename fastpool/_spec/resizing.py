@@ -13,7 +13,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .arguments import LARGEST_ATTRIBUTE, Shape, as_real
-from .dtypes import check_dtype
 from .filters import LINEAR, NEAREST, Filter
 
 # Where output `i` is, if there are `r` cells for each output.
@@ -195,13 +194,6 @@ def check_outputs(outputs: int, shape: Shape, axis: int, input_name: str, size_n
             f"but it must have 1 to {LARGEST_ATTRIBUTE}."
         )
     return outputs
-
-
-def check_resizable(name: str, dtype: np.dtype) -> np.dtype:
-    """Do as `check_dtype` does, but take complex numbers too."""
-    if dtype.kind == "c" and dtype.itemsize <= 16:
-        return np.dtype(f"c{dtype.itemsize}")
-    return check_dtype(name, dtype)
 
 
 def check_has_cells(name: str, shape: Shape, axis: int) -> None:

@@ -241,6 +241,11 @@ def test_a_mask_skipna_and_nodata_together(mode):
     assert_rounded_from(got.filled(np.nan), expected)
 
 
+def test_nodata_keeps_its_digits_in_a_wider_result():
+    x = np.full((9, 30), -9999.9, "f4")
+    assert (fp.resize(x, 20, axis=1, nodata=-9999.9, dtype="f8") == -9999.9).all()
+
+
 def test_nearest_moves_a_mask():
     x, holes = with_holes()
     got = fp.resize(np.ma.MaskedArray(x, holes), (48, 30), mode="nearest")

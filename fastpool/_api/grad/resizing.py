@@ -9,6 +9,7 @@ from ... import _dispatch as dispatch
 from ..._resizing.plan import AdjointPlan
 from ..._spec.arguments import Array, PerAxis, as_array, errors_of
 from ..._spec.dtypes import is_float
+from ..._spec.missing import find_holes
 from .. import resizing as forward
 from ..resizing import Mode
 from .checks import check_floats, working_dtype
@@ -51,20 +52,14 @@ def resize(
         arrays = as_array("grad_output", grad_output), as_array("x", x)
     attributes = size, axis, mode, antialias, skipna, nodata, dtype
     call = dispatch.bind(_ADJOINT, arrays, attributes)
-    holes = _holes(arrays[1], skipna, nodata)
-    if holes is None or not holes.any():
+    if not skipna and nodata is None:
         return call.run(*arrays)
+    resizing = forward.describe(arrays[1].ndim, call.dtype, *attributes)
+    holes = find_holes(arrays[1], None, resizing.skipna, resizing.nodata)
     gradient = np.empty_like(arrays[1], call.dtype)
     upstream = arrays[0].astype(working_dtype(call.dtype))
     gradient[...] = _around_holes(upstream, holes, size, axis, mode, antialias)
     return gradient
-
-
-def _holes(x: Array, skipna: bool, nodata: float | None) -> Array | None:
-    if nodata is None:
-        return np.isnan(x) if skipna else None
-    marked = x == np.array(nodata).astype(x.dtype)
-    return marked | np.isnan(x) if skipna or np.isnan(nodata) else marked
 
 
 def _around_holes(
