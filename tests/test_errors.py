@@ -17,6 +17,9 @@ GOOD = {
     **dict.fromkeys(
         [fp.max_pool, fp.min_pool, fp.avg_pool, fp.sum_pool, fp.lp_pool, fp.mode_pool], SLIDING
     ),
+    **dict.fromkeys([fp.median_pool, fp.var_pool, fp.std_pool], SLIDING),
+    fp.quantile_pool: {**SLIDING, "q": 0.5},
+    fp.pyramid: {"x": X, "levels": 1, "factor": (2, 2)},
     fp.adaptive_avg_pool: {"x": X, "output_size": (2, 2)},
     fp.adaptive_max_pool: {"x": X, "output_size": (2, 2)},
     fp.global_avg_pool: {"x": X},
@@ -43,6 +46,9 @@ for name in fp.grad.__all__:
     shape = next((shape for start, shape in RESULTS.items() if name.startswith(start)), X.shape)
     GOOD[getattr(fp.grad, name)] = {"grad_output": np.ones(shape, "f4"), **GOOD[getattr(fp, name)]}
 
+TAKE_COMPLEX = {fp.resize, fp.pyramid, fp.sum_pool, fp.avg_pool}
+TAKE_COMPLEX |= {fp.adaptive_avg_pool, fp.global_avg_pool}
+
 RAGGED = [[1, 2], [3]]
 FLAG = {TypeError: ["yes", None, 0.5]}
 STEP = {TypeError: [1.5, "2", True], ValueError: [0, -1, (1, 1, 1), 2**31]}
@@ -56,6 +62,12 @@ BAD = {
     "stride": STEP,
     "dilation": STEP,
     "block_size": STEP,
+    "factor": {TypeError: [(1.5, 2)], ValueError: [2, (0, 2), (2,) * 5]},
+    "levels": {TypeError: [1.5, None], ValueError: [0, 65]},
+    "reduce": {ValueError: ["sum", None]},
+    "q": {TypeError: ["0", None, [0.5]], ValueError: [-0.1, 1.5, np.nan]},
+    "ddof": {TypeError: ["1", None], ValueError: [-1, np.inf]},
+    "weights": {ValueError: [-1, np.nan, np.inf, np.ones(3), RAGGED]},
     "padding": {
         TypeError: [0.5, None, [(1, 1.5), 0]],
         ValueError: [-1, "SAME", (1, 1, 1), [(1, 2, 3), 0], 2**31 - 1],
@@ -139,7 +151,7 @@ def test_bad_argument(function, name):
 )
 def test_unsupported_dtype_is_named(function, name):
     for dtype in map(np.dtype, ["c8", "O", "U2", "m8[s]"]):
-        if dtype.kind == "c" and function is fp.resize:  # which takes complex numbers
+        if dtype.kind == "c" and name == "x" and function in TAKE_COMPLEX:
             continue
         array = GOOD[function][name].astype(int).astype(dtype)
         check_refusal(

@@ -22,7 +22,7 @@ from forced_pooling import (
 from numpy.testing import assert_array_equal
 
 from fastpool._pooling import loops
-from fastpool._pooling.loops import Bands, Channels, Expansions, Runs, Strips
+from fastpool._pooling.loops import Bands, Channels, Expansions, Runs, Scans, Strips
 
 GEOMETRIES = {
     "strips, carried at a stride": Geometry(Strips, (3, 3), STEM, [*planes(*IMAGES), SMALL_PLANES]),
@@ -56,6 +56,7 @@ GEOMETRIES = {
         Bands, (37,), {"stride": 1, "padding": 40}, [(2, 1, 5), (2, 1, 9001)]
     ),
     "bands, layers": Geometry(Bands, (2, 7, 8), SAME, planes((3, 20, 30))),
+    "scans": Geometry(Scans, (75,), {"stride": 1, "padding": 80}, [(2, 1, 5), (2, 1, 4301)]),
     "runs, blocks": Geometry(
         Runs,
         (5, 10),

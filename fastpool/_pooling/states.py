@@ -221,6 +221,21 @@ class Reduction:
                 buffer.pointer(dtype, limit).store(target, next(results), count)
 
 
+def copy_within(
+    pointer: Pointer, offset: Vector, lanes: int, lowest: Vector, limit: Vector
+) -> Pointer:
+    """Point at `lanes` elements, or at a copy if some lie outside the array. Those are litter."""
+
+    def through_copy() -> Vector:
+        spare = Pointer(simd.stack(lanes * pointer.dtype.itemsize), pointer.dtype)
+        for lane in simd.loop(0, lanes):
+            spare.store_raw(lane, pointer.load_raw(simd.clamp(offset + lane, lowest, limit - 1)))
+        return spare.address
+
+    fits = (offset >= lowest) & (offset + lanes <= limit)
+    return Pointer(simd.branch(fits, lambda: pointer.at(offset), through_copy), pointer.dtype)
+
+
 def shuffled(state: State, lanes: Sequence[int], second: State | None = None) -> State:
     """Do a `simd.shuffle` of every part."""
     pairs = zip(state, second or state, strict=True)

@@ -10,12 +10,13 @@ from .channels import Channels
 from .expansions import Expansions
 from .rolls import Rolls
 from .runs import Runs
+from .scans import Scans
 from .stacks import Stacks
 from .strips import Strips
 from .whole import WindowLoop
 
 # Those that run any reducer, the most specialised first. The last takes whatever is left.
-REDUCING_LOOPS: list[type[Loop]] = [Strips, Bands, Runs, Expansions, Channels]
+REDUCING_LOOPS: list[type[Loop]] = [Scans, Strips, Bands, Runs, Expansions, Channels]
 # Likewise, those that see windows whole, for the operations that have no reducer.
 WINDOW_LOOPS: list[type[WindowLoop]] = [Stacks, Rolls]
 

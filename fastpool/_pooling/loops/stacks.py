@@ -21,8 +21,9 @@ from ..._simd import Operand, Pointer, Variable, Vector, where
 from ..._spec.dtypes import BOOL
 from ..job import Traits
 from ..reducers.base import Cells
+from ..states import copy_within
 from ..view import Dimension
-from ..walk import LAYER_BYTES, Block, divide_round_up, walk
+from ..walk import Block, divide_round_up, walk
 from . import lanewise
 from .base import LARGEST_STEP, PREFETCH_BYTES
 from .whole import Statistic, WholeWindows, WindowLoop
@@ -126,7 +127,7 @@ class _Kernel:
         """Give a layer's offset from the first, or 0 if the window has no such layer."""
         if row.block.layers.count is None:
             return 0
-        return simd.load(row.block.layers.table + LAYER_BYTES * where(row.layers > layer, layer, 0))
+        return row.block.layers.place(where(row.layers > layer, layer, 0)).offset
 
     def _picked(self, cells: Cells, phase: int) -> Cells:
         """Keep one pixel of each stride."""
@@ -236,16 +237,7 @@ class _Kernel:
         wide = self.form.wide
 
         def load(pointer: Pointer) -> Vector:
-            def through_copy() -> Vector:
-                spare = Pointer(simd.stack(wide * pointer.dtype.itemsize), pointer.dtype)
-                for lane in simd.loop(0, wide):
-                    nearest = simd.clamp(offset + lane, self.lowest, self.limit - 1)
-                    spare.store_raw(lane, pointer.load_raw(nearest))
-                return spare.address
-
-            fits = (offset >= self.lowest) & (offset + wide <= self.limit)
-            address = simd.branch(fits, lambda: pointer.at(offset), through_copy)
-            return Pointer(address, pointer.dtype).load(0, wide)
+            return copy_within(pointer, offset, wide, self.lowest, self.limit).load(0, wide)
 
         mask = self.windows.mask
         return Cells(load(self.windows.values), load(mask).astype(BOOL) if mask else None)
