@@ -15,7 +15,7 @@ from .workload import Workload
 
 
 def as_arrays(result: Any) -> list[Array]:
-    return [np.asarray(each) for each in (result if isinstance(result, tuple) else [result])]
+    return [np.asarray(each) for each in (result if isinstance(result, tuple | list) else [result])]
 
 
 def channels_last(x: Array) -> Array:

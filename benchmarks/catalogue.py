@@ -106,6 +106,21 @@ _DESCRIPTIONS = {
         halve-uint8        avg_pool {_PHOTOGRAPH} dtype=uint8 size=2 against=opencv
         minimum-25x25      min_pool shape=1,1,1080,1920 size=25 stride=1 padding=12 against=scipy
     """,
+    # Medians, deviations, and pyramids of volumes and their labels.
+    "statistics": f"""
+        median-3-rgb       median_pool {_PHOTOGRAPH} dtype=uint8 {_SMOOTH} padding_mode=border
+        median-5-float     median_pool shape=1,1,1024,1024 size=5 stride=1 padding=2 \
+                               padding_mode=border
+        median-15-grey     median_pool shape=1,1,360,640 dtype=uint8 size=15 stride=1 padding=7 \
+                               padding_mode=border
+        block-median       block_reduce shape=1,1,2048,2048 size=4 func=median
+        block-std          block_reduce shape=1,1,2048,2048 size=8 func=std
+        moving-median      median_pool shape=1,16,50000 dtype=float64 size=31 stride=1
+        moving-std         std_pool shape=1,16,20000 dtype=float64 size=50 stride=1
+        mode-2x2x2         mode_pool shape=1,1,128,256,256 dtype=uint32
+        mode-pyramid       pyramid shape=1,1,128,256,256 dtype=uint64 func=mode
+        mean-pyramid       pyramid shape=1,1,128,512,512 dtype=uint8
+    """,
     # Crops, clips, keypoints and photographs, where no two calls have the same shape.
     "new-shapes": f"""
         new-stem           max_pool shape=1,64,60,60 {_STEM} {_NEW}

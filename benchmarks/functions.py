@@ -22,7 +22,17 @@ _DIFFERENTIABLE = [
     *("grid_sample", "affine_grid", "sample", "warp", "warp_affine", "warp_perspective", "resize"),
     "roi_align",
 ]
-FORWARD_FUNCTIONS = [*_DIFFERENTIABLE, "mode_pool", "block_reduce", "roi_max_pool"]
+FORWARD_FUNCTIONS = [
+    *_DIFFERENTIABLE,
+    "mode_pool",
+    "block_reduce",
+    "roi_max_pool",
+    "median_pool",
+    "quantile_pool",
+    "var_pool",
+    "std_pool",
+    "pyramid",
+]
 GRADIENT_FUNCTIONS = [f"grad.{name}" for name in _DIFFERENTIABLE]
 FEATURE_MAP = (1, 8, 384, 384)
 _TINY = (1, 4, 8, 8)
@@ -62,6 +72,10 @@ def native_call(name: str, shape: Shape) -> Callable[[], Any]:
     arguments = _operands(forward, shape)
     if forward == "block_reduce":
         arguments.append((1, 1, 2, 2))
+    elif forward == "pyramid":
+        return partial(fastpool.pyramid, *arguments, 2, factor=(2, 2))
+    elif forward == "quantile_pool":
+        arguments += [(2, 2), 0.3]
     elif forward == "max_unpool":
         arguments.append(shape[2:])
     elif forward.startswith(("adaptive", "resize")):

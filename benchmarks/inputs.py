@@ -34,6 +34,8 @@ def make_inputs(workload: Workload) -> Inputs:
     x = noise(workload.shape, workload.dtype, workload.layout)
     if workload.func.startswith("nan") and x.dtype.kind == "f":
         x[np.random.default_rng(1).random(x.shape, np.float32) < _MISSING_SHARE] = np.nan
+    if workload.has_labels:
+        x //= 64  # four labels, at random
     if workload.mask != "none":
         x = np.ma.MaskedArray(x, np.abs(noise(x.shape, layout=workload.mask)) < _MISSING_SHARE)
     where = _where(workload) if workload.operation in (*SAMPLING, "roi_align") else None

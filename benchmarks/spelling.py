@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .workload import ADAPTIVE, IN_PIXELS, SLIDING, Unsupported, Workload
+from .workload import ADAPTIVE, IN_PIXELS, LEVELS, SLIDING, STATISTICS, Unsupported, Workload
 
 Spelling = tuple[str, dict[str, Any]]  # a function's name and its keyword arguments
 
@@ -53,7 +53,14 @@ def native(workload: Workload) -> Spelling:
     if operation == "resize":
         filtering = {"mode": workload.mode, "antialias": workload.antialias}
         return operation, _window(workload, output="size") | filtering
+    if operation == "pyramid":
+        return operation, {
+            "levels": LEVELS,
+            "factor": workload.each("size"),
+            "reduce": workload.func,
+        }
     if operation == "block_reduce":
+        require(hasattr(np, workload.func))
         blocks = (1, 1, *workload.each("size"))
         return operation, {"block_size": blocks, "func": getattr(np, workload.func)}
     arguments = {"return_indices": True} if workload.indices else {}
@@ -65,8 +72,11 @@ def native(workload: Workload) -> Spelling:
     arguments["ceil_mode"] = workload.ceil_mode
     if operation == "avg_pool":
         arguments["count_padding"] = workload.count_padding
-        if np.dtype(workload.dtype).kind != "f":
-            arguments["dtype"] = np.dtype(workload.dtype)
+    if operation in ("avg_pool", "median_pool") and np.dtype(workload.dtype).kind != "f":
+        arguments["dtype"] = np.dtype(workload.dtype)
+    if workload.padding_mode != "zeros":
+        require(operation in STATISTICS)  # no peer has the others
+        arguments["padding_mode"] = workload.padding_mode
     return operation, arguments
 
 
@@ -76,7 +86,11 @@ def _functional(workload: Workload, indices: str, counting: dict[str, bool]) -> 
     if operation == "grid_sample":
         require(workload.rank == 2 or (workload.rank == 3 and workload.mode != "cubic"))
         return operation, _grid(workload, _TWO_AXIS_MODES[workload.mode])
-    require(operation in (*SLIDING, *ADAPTIVE) and operation != "min_pool" and workload.rank <= 3)
+    require(
+        operation in (*SLIDING, *ADAPTIVE)
+        and operation not in ("min_pool", *STATISTICS)
+        and workload.rank <= 3
+    )
     arguments: dict[str, Any] = {indices: True} if workload.indices else {}
     if operation in ADAPTIVE:
         arguments |= _window(workload, output="output_size")

@@ -5,15 +5,27 @@ from dataclasses import dataclass, field, fields, replace
 from operator import add
 from typing import Any
 
-SLIDING = ("max_pool", "min_pool", "avg_pool", "lp_pool")
+STATISTICS = ("median_pool", "std_pool", "mode_pool")
+SLIDING = ("max_pool", "min_pool", "avg_pool", "lp_pool", *STATISTICS)
 ADAPTIVE = ("adaptive_max_pool", "adaptive_avg_pool")
 IN_PIXELS = ("sample", "warp", "warp_affine", "warp_perspective")
 SAMPLING = ("grid_sample", *IN_PIXELS)
-_OTHERS = ("roi_align", "resize", "block_reduce", "fractional_max_pool")
+_OTHERS = ("roi_align", "resize", "block_reduce", "fractional_max_pool", "pyramid")
 CHOICES = {
     "operation": (*SLIDING, *ADAPTIVE, *SAMPLING, *_OTHERS),
     "api": ("native", "torch", "onnx", "tf", "paddle"),
-    "dtype": ("float16", "float32", "float64", "int8", "uint8", "int16", "uint16", "int32"),
+    "dtype": (
+        "float16",
+        "float32",
+        "float64",
+        "int8",
+        "uint8",
+        "int16",
+        "uint16",
+        "int32",
+        "uint32",
+        "uint64",
+    ),
     "layout": ("first", "last", "fortran"),
     "mask": ("none", "first", "last", "fortran"),
     "shapes": ("same", "new"),
@@ -22,8 +34,21 @@ CHOICES = {
     "padding_mode": ("zeros", "border", "reflection"),
     "points": ("smooth", "random"),
     "points_layout": ("first", "fortran"),
-    "func": ("mean", "sum", "max", "min", "nanmean", "nansum", "nanmax", "nanmin"),
+    "func": (
+        "mean",
+        "sum",
+        "max",
+        "min",
+        "nanmean",
+        "nansum",
+        "nanmax",
+        "nanmin",
+        "median",
+        "std",
+        "mode",
+    ),
 }
+LEVELS = 3  # of a pyramid
 _PER_AXIS = ("size", "stride", "padding", "dilation", "output")
 
 PerAxis = int | tuple[int, ...]
@@ -95,6 +120,10 @@ class Workload:
     @property
     def is_global(self) -> bool:
         return self.operation in ADAPTIVE and set(self.each("output")) == {1}
+
+    @property
+    def has_labels(self) -> bool:
+        return self.operation == "mode_pool" or self.func == "mode"
 
     def each(self, key: str) -> tuple[int, ...]:
         """Give an attribute for each spatial axis, with its default filled in."""

@@ -104,6 +104,16 @@ def test_lazy_stays_lazy():
         assert_same(got.compute(), call(WEATHER, {"lat": 3}))
 
 
+def test_weights_line_up_by_name():
+    weights, sizes = np.cos(RAIN.lat / 9), {"lat": 3, "lon": 2}
+    square = WEATHER.isel(lon=slice(9)).drop_vars(["station", "run"])  # by position, they fit lon
+    blocks = (square * weights).coarsen(sizes, boundary="trim").sum()
+    want = blocks / (xr.ones_like(square) * weights).coarsen(sizes, boundary="trim").sum()
+    xr.testing.assert_allclose(fp.avg_pool(square, sizes, weights=weights), want)
+    area = (weights * xr.ones_like(square.lon)).T
+    xr.testing.assert_allclose(fp.avg_pool(square.rain, sizes, weights=area), want.rain)
+
+
 def test_out():
     out = np.empty((7, 9, 5))
     assert fp.max_pool(RAIN, {"lon": 2}, out=out).data is out
@@ -115,6 +125,9 @@ def test_out():
      (lambda: fp.avg_pool(RAIN, 2, axis=("lat", 1)), ValueError, "names a dimension twice"),
      (lambda: fp.avg_pool(RAIN, {"lat": 2}, stride={"lon": 1}), ValueError, "an entry for each"),
      (lambda: fp.avg_pool(RAIN, {}), ValueError, "name at least one dimension"),
+     (lambda: fp.avg_pool(RAIN, (2,), weights=RAIN.lat[::-1]), ValueError, "the coordinates of x"),
+     (lambda: fp.avg_pool(RAIN[0], (2,), weights=RAIN), ValueError, "but x has only"),
+     (lambda: fp.avg_pool(WEATHER, {"lat": 2}, weights=[1]), TypeError, "must be a DataArray"),
      (lambda: fp.avg_pool(WEATHER, (2, 2)), TypeError, "dimensions have no order"),
      (lambda: fp.avg_pool(WEATHER, {"time": 2}), TypeError, "The variable is 'station'"),
      (lambda: fp.avg_pool(WEATHER, {"lat": 2}, out=RAIN.values), TypeError, "cannot all be")],

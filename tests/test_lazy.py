@@ -117,18 +117,21 @@ def test_adaptive_and_global_pools_of_whole_planes():
 @pytest.mark.parametrize(
     ("function", "keywords", "masked"),
     [(fp.adaptive_avg_pool, {}, False), (fp.adaptive_avg_pool, {}, True),
-     (fp.adaptive_max_pool, {}, True), (fp.adaptive_max_pool, {"return_indices": True}, False)],
+     (fp.adaptive_avg_pool, {"skipna": True, "nodata": 1, "dtype": "f8"}, False),
+     (fp.adaptive_max_pool, {"skipna": True}, False), (fp.adaptive_max_pool, {}, True),
+     (fp.adaptive_max_pool, {"return_indices": True}, False)],
 )  # fmt: skip
 @given(sizes=st.tuples(*[st.sampled_from([1, 2, 3, 7, 30, None])] * 2), data=st.data())
 def test_adaptive_windows_across_chunks(function, keywords, masked, sizes, data):
     x = random_array(0, (2, 17, 23), "f4", special=not masked)
+    x[0, :9], x[1, :, :12] = np.nan if keywords.get("skipna") else 2, 1
     x = np.ma.masked_less(x, 3) if masked else x
     check(function, x, data.draw(chunkings(x.shape)), sizes, **keywords)
 
 
 def test_global_pooling_never_gathers_a_window():
     x, sizes = da.full((1, 1, 40, 40), 1e308, chunks=10), []
-    pooled = fp.global_avg_pool(x), fp.global_max_pool(x)
+    pooled = fp.global_avg_pool(x, skipna=True), fp.global_max_pool(x)
     with Callback(posttask=lambda key, result, *_: sizes.append(np.size(result))):
         got = dask.compute(*pooled, scheduler="synchronous", optimize_graph=False)
     assert_allclose(np.ravel(got), 1e308, rtol=1e-15)

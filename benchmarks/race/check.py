@@ -29,7 +29,7 @@ def _is_close(workload: Workload, found: Array, expected: Array, lenient: bool) 
     relative = 1e-2 if workload.dtype == "float16" else 1e-4
     if samples:  # float32 coordinates are coarser on a longer axis
         relative += 0.1 if lenient else 1e-6 * max(workload.spatial)
-    rounding = 1 if found.dtype.kind in "iu" else 0
+    rounding = 1 if found.dtype.kind in "iu" and not workload.has_labels else 0
     if rounding and samples:  # a cubic overshoots, and integers saturate
         expected = expected.clip(np.iinfo(found.dtype).min, np.iinfo(found.dtype).max)
     tolerance = rounding + relative * max(1.0, float(np.nanmax(np.abs(expected))))

@@ -16,7 +16,7 @@ def run_labelled(runner: Runner, x: Any, attributes: Attributes, out: Any) -> An
     names, attributes = _named_dimensions(x, attributes, runner.axis_at)
     if isinstance(x, xr.DataArray):
         attributes = _for_dimensions(x.dims, names, attributes, runner.axis_at)
-        results = _run_variable(runner, x.variable, attributes, out)
+        results = _run_variable(runner, x, x.variable, attributes, out)
         coordinates = _moved(x, x.dims, runner.centres(x.shape, x.dtype, attributes))
         found = [xr.DataArray(each, coordinates, name=x.name) for each in results]
     elif out is not None:
@@ -26,9 +26,11 @@ def run_labelled(runner: Runner, x: Any, attributes: Attributes, out: Any) -> An
     return found[0] if len(found) == 1 else tuple(found)
 
 
-def _run_variable(runner: Runner, variable: Any, attributes: Attributes, out: Any) -> list[Any]:
+def _run_variable(
+    runner: Runner, x: Any, variable: Any, attributes: Attributes, out: Any
+) -> list[Any]:
     runner.check(variable, attributes, out)  # before its data is read from a file
-    results = runner.run(variable.data, attributes, out)
+    results = runner.for_variable(x, variable.dims).run(variable.data, attributes, out)
     values, *others = results if isinstance(results, tuple) else (results,)
     described = xr.Variable(variable.dims, values, variable.attrs)
     return [described, *(xr.Variable(variable.dims, each) for each in others)]
@@ -50,7 +52,7 @@ def _run_dataset(
     for name, variable in changing.items():
         own = _for_dimensions(variable.dims, names, attributes, runner.axis_at)
         try:
-            results[name] = _run_variable(runner, variable, own, None)
+            results[name] = _run_variable(runner, x, variable, own, None)
         except (TypeError, ValueError) as error:
             error.args = (f"{error} The variable is {name!r}.",)
             raise
@@ -66,6 +68,23 @@ def _run_dataset(
         xr.Dataset(variables | values, coordinates, x.attrs),
         *(xr.Dataset(each, coordinates) for each in others),
     ]
+
+
+def lined_up(name: str, other: Any, x: Any, dims: Sequence[Hashable]) -> Any:
+    """Give the data of the argument `other`, such that it broadcasts to a variable of `x`."""
+    if isinstance(other, xr.Dataset):
+        raise TypeError(f"{name} must be a DataArray, not a Dataset.")
+    if not isinstance(other, xr.DataArray):
+        if isinstance(x, xr.Dataset):
+            raise TypeError(f"{name} must be a DataArray, since a Dataset's axes have no order.")
+        return other
+    if not set(other.dims) <= set(dims):
+        raise ValueError(f"{name} has the dimensions {other.dims}, but x has only {tuple(dims)}.")
+    try:
+        xr.align(x, other, join="exact", copy=False)
+    except ValueError as error:
+        raise ValueError(f"{name} does not have the coordinates of x: {error}") from None
+    return other.variable.set_dims(dims).data
 
 
 def _edited(attributes: Attributes, path: Shape, edit: Callable[[list[Any]], Any]) -> Attributes:

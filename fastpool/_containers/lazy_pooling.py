@@ -13,11 +13,12 @@ import numpy as np
 
 from .._runtime.layout import dense_steps
 from .._spec.arguments import Array, Shape, is_masked, keep_fill_value
-from .._spec.dtypes import BOOL, FLOAT64, check_number
+from .._spec.dtypes import BOOL, FLOAT64, check_number, is_float
 from .._spec.pooling import Pooling
 from .._spec.windows import Adaptive, ListedWindows, Rule, Sliding, SlidingWindows
 from .lazy import Chunks, empty_like_chunks, map_chunks, map_parts
 from .lazy_borders import pool_with_borders
+from .masked import present_cells
 
 Run = Callable[[Pooling, Array], Any]  # pools an array that is in memory
 
@@ -108,11 +109,15 @@ class _Placed(NamedTuple):
 def _axes_to_pool_in_pieces(pooling: Pooling, x: Any) -> list[int]:
     """List the axes whose adaptive windows outgrow the chunks, if their pieces can be combined."""
     plain = Pooling(pooling.operation, pooling.windows, names=pooling.names, allow_empty=True)
-    if (
-        x.dtype.kind == "c"
-        or pooling.operation == "mode"
-        or pooling != replace(plain, exponent=pooling.exponent)
-    ):
+    if pooling.operation == "norm":
+        plain = replace(plain, exponent=pooling.exponent)
+    elif pooling.operation in ("max", "min", "mean"):
+        # An integer mean is rounded from the exact sum, which pieces do not give.
+        dtype = pooling.dtype if pooling.dtype and is_float(pooling.dtype) else None
+        plain = replace(plain, skipna=pooling.skipna, nodata=pooling.nodata, dtype=dtype)
+    else:
+        return []
+    if pooling != plain or x.dtype.kind == "c":
         return []
     rules = pooling.windows.items()
     if not x.size or not all(isinstance(r, Adaptive) or r == Sliding(1) for _, r in rules):
@@ -139,28 +144,29 @@ def _pool_in_pieces(
         if pooling.operation == "norm":
             first_stage = replace(first_stage, dtype=FLOAT64)
         return pool(replace(pooling, windows=windows, dtype=meta.dtype), pool(first_stage, x))
-    present = x.map_blocks(_present, dtype=BOOL, meta=np.empty(meta.shape, BOOL))
-    means, counts = pool(Pooling("mean", pieces, FLOAT64), x), pool(Pooling("sum", pieces), present)
+    find_present = functools.partial(present_cells, pooling)
+    present = x.map_blocks(find_present, dtype=BOOL, meta=np.empty(meta.shape, BOOL))
+    means = pool(replace(pooling, windows=pieces, dtype=FLOAT64), x)
     # Scaled to sum to less than 1, so that no total overflows.
-    weights = counts / 2.0 ** math.prod(x.shape[axis] for axis in windows).bit_length()
-    weighted = _combine(np.multiply, means, weights, empty_like_chunks(x, FLOAT64))
+    scale = 2.0 ** math.prod(x.shape[axis] for axis in windows).bit_length()
+    weights = pool(Pooling("sum", pieces), present) / scale
+    weighted = _combine(np.multiply, 0.0, means, weights, empty_like_chunks(x, FLOAT64))
     total, weight = (pool(Pooling("sum", windows), each) for each in (weighted, weights))
-    return _combine(np.divide, total, weight, meta)
+    blank = math.nan if pooling.nodata is None else pooling.nodata
+    return _combine(np.divide, blank, total, weight, meta)
 
 
-def _present(cells: Array) -> Array:
-    return ~np.ma.getmaskarray(cells)
+def _combine(operation: np.ufunc, blank: float, values: Any, weights: Any, meta: Array) -> Any:
+    """Apply an operation lazily, and give `blank` where the weight is 0."""
+    combine = functools.partial(_combine_chunks, operation, blank, meta.dtype)
+    return da.map_blocks(combine, values, weights, dtype=meta.dtype, meta=meta)
 
 
-def _combine(operation: np.ufunc, values: Any, numbers: Any, meta: Array) -> Any:
-    combine = functools.partial(_under_mask, operation, meta.dtype)
-    return da.map_blocks(combine, values, numbers, dtype=meta.dtype, meta=meta)
-
-
-def _under_mask(operation: np.ufunc, result: np.dtype, values: Any, numbers: Array) -> Array:
-    """Compute on the data alone, since NumPy's masked division would mask a NaN too."""
-    with np.errstate(invalid="ignore"):
-        found = operation(np.asarray(values), numbers).astype(result)
+def _combine_chunks(
+    operation: np.ufunc, blank: float, result: np.dtype, values: Any, weights: Array
+) -> Array:
+    with np.errstate(all="ignore"):  # on the data alone, as a masked division would mask a NaN
+        found = np.where(weights > 0, operation(np.asarray(values), weights), blank).astype(result)
     if not is_masked(values):
         return found
     return keep_fill_value(np.ma.MaskedArray(found, values.mask), values)

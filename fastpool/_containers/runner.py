@@ -1,7 +1,7 @@
 """A function of one array of any kind, which it unwraps for the one dispatch path."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,10 @@ class Runner(ABC):
         _, shape, dtype = self._outcome(x.shape, x.dtype, attributes)
         if out is not None:
             check_out(out, shape, dtype)
+
+    def for_variable(self, x: Any, dims: tuple[Hashable, ...]) -> "Runner":
+        """Give what runs on the bare data of a variable of the xarray object `x`."""
+        return self
 
     @abstractmethod
     def centres(self, shape: Shape, dtype: np.dtype, attributes: Attributes) -> dict[int, Centres]:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -20,9 +20,9 @@ from .._spec.arguments import (
     keep_fill_value,
 )
 from .._spec.dtypes import BOOL, FLOAT64, check_dtype
-from .._spec.missing import find_holes
 from .._spec.pooling import Pooling
 from .._spec.windows import Sliding
+from .masked import present_cells
 from .pooler import Pooler, run_pooling
 from .runner import Attributes, as_unread
 
@@ -33,6 +33,11 @@ class Weigher(Pooler):
     def __init__(self, plain: Pooler, weights: Any) -> None:
         super().__init__(plain.name, plain.describe, axis_at=plain.axis_at, takes_complex=True)
         self.weights = weights
+
+    def for_variable(self, x: Any, dims: tuple[Hashable, ...]) -> "Weigher":
+        from .labelled import lined_up
+
+        return Weigher(self, lined_up("weights", self.weights, x, dims))
 
     def run(self, x: Any, attributes: Attributes, out: Any = None) -> Any:
         if is_labelled(x):
@@ -88,7 +93,7 @@ def _weighted_mean(pooling: Pooling, x: Any, weights: Any, dtype: np.dtype) -> A
     mean = replace(pooling, dtype=None, skipna=False, nodata=None, min_count=1)
     wide = np.dtype("c16") if dtype.kind == "c" else FLOAT64
     if is_lazy(x) or is_masked(x) or pooling.skipna or pooling.nodata is not None:
-        present = _each_cell(functools.partial(_present, pooling), BOOL, x)
+        present = _each_cell(functools.partial(present_cells, pooling), BOOL, x)
         terms = _each_cell(functools.partial(_product, wide), wide, x, weights, present)
     else:  # the weights need pooling only once for all the planes that share them
         lengths = (
@@ -113,11 +118,6 @@ def _each_cell(function: Callable[..., Array], dtype: np.dtype, *arrays: Any) ->
     axes = tuple(range(arrays[0].ndim))
     operands = [item for each in arrays for item in (da.asarray(each), axes)]
     return da.blockwise(function, axes, *operands, dtype=dtype)
-
-
-def _present(pooling: Pooling, x: Array) -> Array:
-    mask = np.ma.getmaskarray(x) if is_masked(x) else None
-    return ~find_holes(np.asarray(x), mask, pooling.skipna, pooling.nodata)
 
 
 def _product(wide: np.dtype, x: Array, weights: Array, present: Array | None = None) -> Array:

@@ -100,6 +100,9 @@ def _opencv_pooling(workload: Workload, image: Array) -> Callable[[], Array]:
         require(_is_filter(workload))
         morphology = cv2.dilate if operation == "max_pool" else cv2.erode
         return partial(morphology, image, np.ones(size, np.uint8))
+    if operation == "median_pool":
+        require(_is_filter(workload) and workload.padding_mode == "border" and size[0] == size[1])
+        return partial(cv2.medianBlur, image, size[0])
     require(operation == "avg_pool")
     if _is_filter(workload):
         require(workload.count_padding)

@@ -1,13 +1,15 @@
 """Pooling as a careful NumPy user writes it: shifted slices, folded one axis at a time."""
 
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ...calls import Call
 from ...inputs import Array, Inputs
 from ...spelling import require
-from ...workload import SLIDING, Workload
+from ...workload import LEVELS, SLIDING, STATISTICS, Workload
 
 
 def prepare(workload: Workload, inputs: Inputs, threads: int) -> Call:
@@ -16,6 +18,12 @@ def prepare(workload: Workload, inputs: Inputs, threads: int) -> Call:
     if workload.is_global:
         method = x.max if "max" in operation else x.mean
         return Call(partial(method, tuple(range(2, x.ndim)), keepdims=True))
+    if operation == "pyramid":
+        return Call(partial(_pyramid, workload, x))
+    if operation in STATISTICS:
+        require(workload.padding_mode == "border" or not any(workload.each("padding")))
+        require(set(workload.each("dilation")) == {1})
+        return Call(partial(_statistic, workload, x))
     require(operation in SLIDING)
     if operation in ("max_pool", "min_pool"):
         limits = np.finfo(x.dtype) if x.dtype.kind == "f" else np.iinfo(x.dtype)
@@ -43,3 +51,30 @@ def _fold(workload: Workload, x: Array, combine: np.ufunc, fill: float) -> Array
         taps = [slice(tap * dilation, tap * dilation + starts, stride) for tap in range(size)]
         x = reduce(combine, [x[(*[slice(None)] * axis, tap)] for tap in taps])
     return x
+
+
+def _statistic(workload: Workload, x: Array) -> Array:
+    if any(padding := workload.each("padding")):
+        x = np.pad(x, [(each, each) for each in (0, 0, *padding)], "edge")
+    windows = sliding_window_view(x, workload.each("size"), tuple(range(2, x.ndim)))
+    windows = windows[:, :, *(slice(None, None, stride) for stride in workload.each("stride"))]
+    cells = windows.reshape(*windows.shape[: x.ndim], -1)
+    if workload.operation != "mode_pool":
+        return {"median_pool": np.median, "std_pool": np.std}[workload.operation](cells, axis=-1)
+    votes = sum((cells == cells[..., [tap]]).view("u1") for tap in range(cells.shape[-1]))
+    return np.take_along_axis(cells, votes.argmax(-1)[..., None], -1)[..., 0]
+
+
+def _pyramid(workload: Workload, x: Array) -> list[Array]:
+    require(workload.func in ("mean", "mode"))
+    size, levels = workload.each("size"), [x]
+    require(not np.any(np.mod(workload.spatial, np.power(size, LEVELS))))
+    for _ in range(LEVELS):
+        if workload.func == "mode":
+            levels.append(_statistic(replace(workload, operation="mode_pool"), levels[-1]))
+        else:
+            cells = levels[-1].astype(np.result_type(x, np.float32), copy=False)
+            levels.append(_fold(workload, cells, np.add, 0) / np.float32(np.prod(size)))
+    return [
+        level if x.dtype.kind == "f" else np.rint(level).astype(x.dtype) for level in levels[1:]
+    ]
