@@ -14,20 +14,29 @@ _CHAINS = 4  # of additions side by side, to hide their latency
 
 def network_sort(cells: Sequence[Vector]) -> list[Vector]:
     """Sort by Batcher's odd-even merges. LLVM drops the comparisons that no used rank needs."""
-    if len(cells) == 1:
+    if len(cells) <= 1:
         return list(cells)
     half = len(cells) // 2
-    return merge(network_sort(cells[:half]), network_sort(cells[half:]))
+    return _merge(network_sort(cells[:half]), network_sort(cells[half:]))
 
 
-def merge(a: list[Vector], b: list[Vector]) -> list[Vector]:
+def _merge(a: list[Vector], b: list[Vector]) -> list[Vector]:
     if not (a and b):
         return a + b
     if len(a) == len(b) == 1:
         return [simd.quick_extreme(a[0], b[0], False), simd.quick_extreme(b[0], a[0], True)]
-    (least, *evens), odds = merge(a[::2], b[::2]), merge(a[1::2], b[1::2])
-    pairs = [merge(odds[n : n + 1], evens[n : n + 1]) for n in range(max(len(odds), len(evens)))]
+    (least, *evens), odds = _merge(a[::2], b[::2]), _merge(a[1::2], b[1::2])
+    pairs = [_merge(odds[n : n + 1], evens[n : n + 1]) for n in range(max(len(odds), len(evens)))]
     return [least, *(cell for pair in pairs for cell in pair)]
+
+
+def of_rank(a: list[Vector], b: list[Vector], rank: int) -> Vector:
+    """Give one rank of two sorted lists: the least that the top of so many first cells can be."""
+    tops = []
+    for from_a in range(max(rank + 1 - len(b), 0), min(rank + 1, len(a)) + 1):
+        ends = a[:from_a][-1:] + b[: rank + 1 - from_a][-1:]
+        tops.append(functools.reduce(lambda x, y: simd.quick_extreme(x, y, True), ends))
+    return functools.reduce(lambda x, y: simd.quick_extreme(x, y, False), tops)
 
 
 def bisect(cells: Sequence[Vector], rank: int, with_next: bool) -> tuple[Vector, Vector]:

@@ -18,18 +18,20 @@ import numpy as np
 from ... import _simd as simd
 from ..._runtime.arguments import Arguments
 from ..._simd import Operand, Pointer, Variable, Vector, where
-from ..._spec.dtypes import BOOL
-from ..job import Traits
+from ..._spec.arguments import Shape
+from ..._spec.dtypes import BOOL, INT64
+from ..job import TASKS, Traits
 from ..reducers.base import Cells
 from ..states import copy_within
 from ..view import Dimension
 from ..walk import Block, divide_round_up, walk
 from . import lanewise
-from .base import LARGEST_STEP, PREFETCH_BYTES
+from .base import LARGEST_STEP, PREFETCH_BYTES, Setup
 from .whole import Statistic, WholeWindows, WindowLoop
 
 _TILE = 256  # vectors
-_MOST_PAIRED = 32  # cells of a mode
+_LEAST_ROWS = 8  # that a thread takes at a time, so that few lack a partner
+_MOST_COMPARED = 32  # cells of a mode
 _MOST_SORTED = 81
 _LEAST_BISECTED, _MOST_BISECTED = 50, 255  # cells, which must be integers of 8 or 16 bits
 _LARGEST_STRIDE = 8  # at which lanes are picked out of wider loads
@@ -48,6 +50,10 @@ class Form:
     rank: int  # of the quantile in a whole window
     interpolates: bool  # there, between that rank and the next
     bisects: bool
+    pairs: bool  # two rows of windows that share all lines but one are pooled together
+
+    def slot(self, layer: Operand, row: Operand, tap: Operand) -> Operand:
+        return sum(map(operator.mul, (layer, row, tap), self.slot_steps))
 
     @property
     def cells(self) -> int:
@@ -66,6 +72,7 @@ class _Row(NamedTuple):
     top: Vector  # the offset of column 0, in the first row and layer that are on the input
     rows: Vector
     layers: Vector
+    together: Vector  # 2 if the next row of windows is pooled with it, or else 1
 
 
 class _Kernel:
@@ -90,15 +97,24 @@ class _Kernel:
             layers = simd.integer(1) if block.layers.count is None else block.layers.count
             for plane in simd.loop(0, block.planes):
                 origin, target = block.plane(plane)
-                for number in simd.loop(0, block.rows):
-                    first, rows, _ = job.rows.taps(block.first_row + number)
-                    row = _Row(block, origin.offset + first * job.rows.step, rows, layers)
-                    self._pool_row(row, target + number * job.row_length, start, stop)
+                done = Variable(simd.integer(0))
+                for _ in simd.loop_while(lambda: done.get() < block.rows):  # noqa: B023
+                    number = block.first_row + done.get()
+                    first, rows, _ = job.rows.taps(number)
+                    together = simd.integer(1)
+                    if self.form.pairs:
+                        pair = rows + job.rows.taps(number + 1).taps
+                        fits = pair.equals(2 * self.form.sizes[1]) & (done.get() + 1 < block.rows)
+                        together += fits.astype(INT64)
+                    row = _Row(block, origin.offset + first * job.rows.step, rows, layers, together)
+                    self._pool_row(row, target + done.get() * job.row_length, start, stop)
+                    done.set(done.get() + together)
 
     def _pool_row(self, row: _Row, target: Vector, start: Vector, stop: Vector) -> None:
         form, columns, (layers, rows, taps) = self.form, self.columns, self.form.sizes
         reach = (taps - 1) * self.tap_step
-        highest = row.top + simd.maximum((rows - 1) * self.row_step, 0) + row.block.layers.highest
+        down = (rows - 2 + row.together) * self.row_step
+        highest = row.top + simd.maximum(down, 0) + row.block.layers.highest
         # The last element at which the first tap's loads may start without leaving the array.
         last = self.limit - highest - reach - form.wide
         last = where(row.rows.equals(rows) & row.layers.equals(layers), last, -1)
@@ -107,6 +123,9 @@ class _Kernel:
             for layer in range(layers)
             for number in range(rows)
         ]
+        if form.pairs:  # a row that has no partner is pooled twice
+            lines.append(row.top + where(row.together > 1, down, 0))
+        targets = [target, target + (row.together - 1) * self.job.row_length][: 1 + form.pairs]
         at = Variable(start)
         for _ in simd.loop_while(lambda: at.get() < stop):
             count, first = simd.minimum(stop - at.get(), form.lanes), at.get() * form.stride
@@ -118,9 +137,13 @@ class _Kernel:
             end = first + reach + (count - form.channels) * form.stride + form.channels
             done = Variable(simd.full(False, BOOL))
             with simd.when((first >= 0) & (first <= last) & (end <= self.line), likely=True):
-                done.set(self._pool_whole(lines, first, target + at.get(), count))
+                places = [each + at.get() for each in targets]
+                done.set(self._pool_whole(lines, first, places, count))
             with simd.when(~done.get(), likely=False):
-                self._pool_staged(row, first, target + at.get(), count)
+                for number in simd.loop(0, row.together):
+                    one = row._replace(top=row.top + number * self.row_step)
+                    place = target + number * self.job.row_length + at.get()
+                    self._pool_staged(one, first, place, count)
             at.set(at.get() + count)
 
     def _layer_offset(self, row: _Row, layer: Operand) -> Operand:
@@ -142,47 +165,66 @@ class _Kernel:
         return Cells(value, masked)
 
     def _pool_whole(
-        self, lines: list[Vector], first: Vector, target: Vector, count: Vector
+        self, lines: list[Vector], first: Vector, targets: list[Vector], count: Vector
     ) -> Vector:
         """Pool windows that lie on the input, and tell whether they were free of holes and NaN."""
-        form, windows, slots = self.form, self.windows, {}
-        for layer, row, tap in itertools.product(*map(range, form.sizes)):
-            line, phase = lines[layer * form.sizes[1] + row], tap * form.dilation % form.stride
-            offset = line + first + tap * self.tap_step - phase * form.channels
-            if tap == 0 and (form.stride > 1 or row == form.sizes[1] - 1):
+        form, windows, (_, rows, taps) = self.form, self.windows, self.form.sizes
+        loaded = []
+        for number, line in enumerate(lines):
+            if form.stride > 1 or number % rows == rows - 1 or number == len(lines) - 1:
                 ahead = PREFETCH_BYTES // windows.values.dtype.itemsize
-                windows.values.prefetch(offset + ahead, form.wide)
-            slot = sum(map(operator.mul, (layer, row, tap), form.slot_steps))
-            slots[slot] = self._picked(windows.read(offset, form.wide), phase)
-        stack = [slots[slot].value for slot in range(form.cells)]
-        flaws = [windows.absent(cells) for cells in slots.values()]
-        if windows.nan_wins:
+                windows.values.prefetch(line + first + ahead, form.wide)
+            for tap in range(taps):
+                phase = tap * form.dilation % form.stride
+                offset = line + first + tap * self.tap_step - phase * form.channels
+                loaded.append(self._picked(windows.read(offset, form.wide), phase))
+        stack, flaws = [cells.value for cells in loaded], [windows.absent(each) for each in loaded]
+        if windows.nan_wins:  # one comparison tests two
             flaws += [a.isnan() | b.isnan() for a, b in zip(stack[::2], stack[1::2], strict=False)]
             flaws.append(stack[-1].isnan())
         flawed = functools.reduce(operator.or_, flaws).any()
-        windows.write(target, self._of_whole(stack), count)
+        results = [self._mode(stack)] if windows.statistic.is_mode else self._quantiles(stack)
+        for target, result in zip(targets, results, strict=True):
+            windows.write(target, result, count)
         return ~flawed & (windows.constants.min_count <= form.cells)
 
-    def _of_whole(self, stack: list[Vector]) -> Vector:
-        windows, form = self.windows, self.form
-        if windows.statistic.is_mode:
-            if form.cells <= 4:
-                return windows.encode(lanewise.most_frequent(stack))
-            # Labels come in patches, within which there is nothing to count.
-            mixed = functools.reduce(operator.or_, [stack[0].differs(cell) for cell in stack[1:]])
-            arms = lambda: lanewise.most_frequent(stack), lambda: stack[0]
-            return windows.encode(simd.branch(mixed.any(), *arms, likely=None))
-        lower, upper = self._select(stack, form.interpolates)
+    def _mode(self, stack: list[Vector]) -> Vector:
+        form, encode = self.form, self.windows.encode
+        slots = [form.slot(*place) for place in itertools.product(*map(range, form.sizes))]
+        stack = [stack[slots.index(slot)] for slot in range(form.cells)]
+        if form.cells <= 4:
+            return encode(lanewise.most_frequent(stack))
+        # Labels come in patches, within which there is nothing to count.
+        mixed = functools.reduce(operator.or_, [stack[0].differs(cell) for cell in stack[1:]])
+        arms = lambda: lanewise.most_frequent(stack), lambda: stack[0]
+        return encode(simd.branch(mixed.any(), *arms, likely=None))
+
+    def _quantiles(self, stack: list[Vector]) -> list[Vector]:
+        """Give the encoded result of each row of windows. A pair sorts its shared lines once."""
+        windows, form, taps = self.windows, self.form, self.form.sizes[2]
+        if form.pairs:
+            shared = lanewise.network_sort(stack[taps:-taps])
+            own = map(lanewise.network_sort, (stack[:taps], stack[-taps:]))
+            found = [self._of_sorted(shared, each) for each in own]
+        else:
+            found = [self._select(stack, form.interpolates)]
         if not form.interpolates:
-            return windows.encode(lower)
-        return windows.between(lower, upper, windows.rank(simd.integer(form.cells))[1])
+            return [windows.encode(lower) for lower, _ in found]
+        fraction = windows.rank(simd.integer(form.cells))[1]
+        return [windows.between(lower, upper, fraction) for lower, upper in found]
 
     def _select(self, stack: list[Vector], with_next: bool) -> tuple[Vector, Vector]:
-        rank = self.form.rank
+        """Give the cells of the quantile's rank and, if asked, of the next."""
         if self.form.bisects:
-            return lanewise.bisect(stack, rank, with_next)
-        ranked = lanewise.network_sort(stack)
-        return ranked[rank], ranked[min(rank + 1, len(ranked) - 1)]
+            return lanewise.bisect(stack, self.form.rank, with_next)
+        half = len(stack) // 2
+        return self._of_sorted(*map(lanewise.network_sort, (stack[:half], stack[half:])))
+
+    def _of_sorted(self, a: list[Vector], b: list[Vector]) -> tuple[Vector, Vector]:
+        ranks = self.form.rank, min(self.form.rank + 1, self.form.cells - 1)
+        # Adding 0 makes -0.0 the same as 0.0, whose order would depend on the pairing of rows.
+        lower, upper = (lanewise.of_rank(a, b, rank) + 0 for rank in ranks)
+        return lower, upper
 
     def _pool_staged(self, row: _Row, first: Vector, target: Vector, count: Vector) -> None:
         windows, lanes = self.windows, self.form.lanes
@@ -218,7 +260,7 @@ class _Kernel:
                         masked = None if masked is None else masked & present
                         present = simd.full(True, BOOL, lanes)
                     present &= ~windows.absent(Cells(value, masked))
-                    slot = sum(map(operator.mul, (layer, number, tap), form.slot_steps))
+                    slot = form.slot(layer, number, tap)
                     self.staged.store_raw(slot * lanes, value)
                     self.presence.store_raw(slot * lanes, present.astype(self.counter))
                     cells, has_nan = found.get()
@@ -280,6 +322,15 @@ class Stacks(WindowLoop):
         narrow = self.source.kind in "biu" and self.source.itemsize <= 2
         return narrow and _LEAST_BISECTED * self.source.itemsize <= self.pooling.volume
 
+    def _pairs(self) -> bool:
+        rows = self.view.rows.sliding
+        sorts = self.pooling.operation != "mode" and not self._bisects() and not self.view.layered
+        return bool(sorts and rows and rows.size > 2 and rows.stride == rows.dilation == 1)
+
+    def setup(self, shape: Shape, result_shape: Shape, reducer: Statistic) -> Setup:
+        rows = self.view.rows.length(result_shape) * self.view.planes.length(shape)
+        return Setup(grain=min(_LEAST_ROWS * TASKS // rows + 1, TASKS // 8))
+
     def applies(self) -> bool:
         view, columns = self.view, self.view.columns.sliding
         if not (columns and view.contiguous and all(each.sliding for each in view.dimensions)):
@@ -287,7 +338,7 @@ class Stacks(WindowLoop):
         if sum(each.pooled for each in view.outer) > 1 or columns.dilation > LARGEST_STEP:
             return False
         most = _MOST_BISECTED if self._bisects() else _MOST_SORTED
-        most = _MOST_PAIRED if self.pooling.operation == "mode" else most
+        most = _MOST_COMPARED if self.pooling.operation == "mode" else most
         fills_lanes = columns.stride <= _LARGEST_STRIDE or not view.known_channels
         return fills_lanes and self.pooling.volume <= most
 
@@ -312,5 +363,6 @@ class Stacks(WindowLoop):
             rank=math.floor(place),
             interpolates=place % 1 > 0,
             bisects=self._bisects(),
+            pairs=self._pairs(),
         )
         return (form,)
