@@ -28,7 +28,7 @@ def write(call: Call, steps: Sequence[Step], ndim: int) -> Code:
 
 
 def _with_channels_last(call: Call) -> list[Step]:
-    """Restate a channels-first call of TensorFlow, which most CPUs would refuse to run."""
+    """Restate a channels-first call of TensorFlow, which it runs on a CPU only with oneDNN."""
     attributes = dict(call.attributes)
     ndim = len(attributes.pop("data_format"))
     there, back = transposes(ndim, to_channels_last=True)
