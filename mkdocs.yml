@@ -16,6 +16,7 @@ nav:
   - Manual:
       - Pooling: api.md
       - Images and rasters: images.md
+      - Statistics, borders and pyramids: statistics.md
       - Sampling: sampling.md
       - Regions: regions.md
       - Resizing: resizing.md

@@ -33,14 +33,13 @@ def listed(shape, size, stride=None, padding=0, dilation=1, ceil_mode=False, axi
 def reduce_windows(x, cells, reduce, holes=False, least=1):
     """Give ``reduce(cells, axis=1)`` of each window, and whether it has too few cells for that."""
     present = (cells >= 0) & ~np.broadcast_to(holes, x.shape).ravel()[cells]
-    values, counts, result = x.ravel()[cells], present.sum(-1), None
+    values, counts = x.ravel()[cells], present.sum(-1)
+    result = np.zeros(counts.shape, reduce(np.ones((1, 2), x.dtype), axis=1).dtype)
     for count in np.unique(counts[counts >= least]):
         chosen = counts == count
         with np.errstate(all="ignore"):
-            found = reduce(values[chosen][present[chosen]].reshape(-1, count), axis=1)
-        result = np.zeros(counts.shape, found.dtype) if result is None else result
-        result[chosen] = found
-    return np.zeros(counts.shape, x.dtype) if result is None else result, counts < least
+            result[chosen] = reduce(values[chosen][present[chosen]].reshape(-1, count), axis=1)
+    return result, counts < least
 
 
 def mode(cells, axis):

@@ -4,7 +4,9 @@ import functools
 import math
 import warnings
 
+import cv2
 import dask.array as da
+import ml_dtypes
 import numpy as np
 import pytest
 import statistics_reference as plain
@@ -13,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
-from skimage import measure
+from skimage import filters, measure
 from strategies import random_array, seeds, sliding_cases
 
 import fastpool as fp
@@ -61,6 +63,41 @@ def test_scipys_filters(mode, size):
         fp.quantile_pool(RASTER, size, cells // 2 / (cells - 1), **window),
         ndimage.median_filter(RASTER, size, mode=theirs),
     )
+
+
+@exhaustive
+def test_the_manuals_equivalents():
+    x, window = random_array(0, (13, 22), "u1"), {"stride": 1, "padding": "same_lower"}
+    median = fp.median_pool(x, 5, **window, padding_mode="border", dtype=x.dtype)
+    assert_array_equal(median, cv2.medianBlur(x, 5), strict=True)
+    assert_array_equal(median, filters.median(x, np.ones((5, 5))), strict=True)
+    for size in 4, 5:
+        largest, square = fp.max_pool(x, size, **window), np.ones((size, size), "u1")
+        assert_array_equal(largest, cv2.dilate(x, square))
+        assert_array_equal(largest, filters.rank.maximum(x, square))
+    blurred = fp.avg_pool(RASTER, 4, **window, padding_mode="mirror")
+    assert_allclose(blurred, cv2.blur(RASTER, (4, 4)))
+    deviations = fp.std_pool(RASTER, 4, **window, padding_mode="reflection")
+    assert_allclose(deviations, ndimage.generic_filter(RASTER, np.std, 4))
+
+
+@exhaustive
+@pytest.mark.parametrize("size", [(2, 3), (6, 17)])
+@pytest.mark.parametrize(
+    ("pool", "reduce"),
+    [(fp.median_pool, np.median), (fp.mode_pool, plain.mode), (fp.var_pool, np.var)],
+)
+def test_any_array(pool, reduce, size):
+    x, window = np.rint(RASTER * 2), {"stride": 1, "padding": 1}
+    views = x[::-1], x[:, ::-1], np.broadcast_to(x[0], x.shape), x.T.copy().T, x[:1].repeat(6, 0)
+    dtypes = "?", ">i2", "f2", ml_dtypes.bfloat16
+    for each in *views, da.from_array(x, (5, 9)), *map(x.astype, dtypes):
+        cells = plain.listed(each.shape, size, **window)
+        want, _ = plain.reduce_windows(np.asarray(each, "f8"), cells, reduce)
+        got = np.asarray(pool(each, size, **window), "f8")
+        assert_allclose(got, want, rtol=2**-8 if each.dtype.itemsize == 2 else 1e-13)
+    assert pool(np.ones((0, 9, 20)), size, **window).size == 0
+    assert np.isnan(pool(np.ones((0, 20)), size, padding=6)).all()
 
 
 def test_borders_with_masks_indices_and_chunks():

@@ -54,6 +54,9 @@ def containers(
     assert_type(fp.max_pool(lazy, 2), dask.array.Array)
     assert_type(fp.max_pool(lazy, 2, return_indices=True)[0], dask.array.Array)
     assert_type(fp.avg_pool(labelled, {"lat": 4, "lon": 4}), xarray.DataArray)
+    assert_type(fp.std_pool(labelled, {"lon": 5}, padding_mode="wrap"), xarray.DataArray)
+    assert_type(fp.pyramid(lazy, 3, reduce="mode", nodata=0), list[dask.array.Array])
+    assert_type(fp.block_reduce(lazy, 2, np.median), dask.array.Array)
     assert_type(fp.resize(labelled, {"lat": 4}), xarray.DataArray)
     assert_type(fp.global_max_pool(dataset, axis="time"), xarray.Dataset)
 

@@ -96,7 +96,7 @@ def _resized(shape: Shape, items: Mapping[int, Any]) -> Shape:
 def _gather(x: Array, cells: Mapping[int, Positions], order: Any) -> Array:
     """Give a dense array in `order`. Unlike ``take``, indexing never copies all of `x`."""
     for axis, chosen in cells.items():
-        x = x[(*[slice(None)] * axis, chosen)]
+        x = x.swapaxes(0, axis)[chosen].swapaxes(0, axis)
     slab = allocator(x.shape, x.dtype, order)()
     slab[...] = x
     return slab

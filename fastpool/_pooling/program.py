@@ -16,6 +16,7 @@ from .job import TASKS, LayerTable, Traits, pack_job
 from .loops.base import Loop
 from .loops.whole import Statistic
 from .reducers import Needs, choose_reducer
+from .reducers.base import Reducer
 from .walk import LAYER_BYTES
 
 # That one core copies within its outer caches. `python -m benchmarks.calibrate` measures it.
@@ -37,12 +38,12 @@ class Program:
         """Of the shapes, only the padding and the listed windows that they give are kept."""
         self.loop, self.needs, self.stored = loop, needs, stored
         pooling, view = needs.pooling, loop.view
-        has_reducer = OPERATIONS[pooling.operation].reducer is not None
-        self.reducer: Any = (
-            choose_reducer(needs)
-            if has_reducer
-            else Statistic.of(pooling, needs.source, needs.masked)
-        )
+        self.reducer: Reducer | Statistic
+        if OPERATIONS[pooling.operation].reducer is None:
+            self.reducer, parts = Statistic.of(pooling, needs.source, needs.masked), 1
+        else:
+            self.reducer = choose_reducer(needs)
+            parts = len(self.reducer.parts)
         windows = [dimension.windows(shape, result_shape) for dimension in view.dimensions]
         uneven = {_UNEVEN[type(each)] for each in windows if type(each) in _UNEVEN}
         assert len(uneven) <= 1, "a kernel knows one kind of uneven windows"
@@ -60,7 +61,7 @@ class Program:
         self.kernel: Kernel | None = None
         self.careful: Program | None = None
         self.siblings: list[Program] = []  # compiled with it, so that no later shape has to wait
-        per_byte = loop.effort * (len(self.reducer.parts) if has_reducer else 1) / BYTES_PER_SECOND
+        per_byte = loop.effort * parts / BYTES_PER_SECOND
         self._seconds_per_cell = stored.itemsize * per_byte
         self._seconds_per_output = needs.result.itemsize * per_byte
 

@@ -12,7 +12,7 @@ from .dtypes import is_float
 
 def as_nodata(value: Any, dtype: np.dtype) -> int | float:
     """Give `value` as a cell of `dtype` holds it. Only a float's last digits may be lost."""
-    value = value[()] if isinstance(value, np.ndarray | np.generic) and not value.ndim else value
+    value = value[()] if type(value) is np.ndarray and not value.ndim else value
     exact = isinstance(value, numbers.Integral | np.bool_)
     number = int(value) if exact else as_real("nodata", value)
     if is_float(dtype) or dtype.kind == "c":
