@@ -1,5 +1,6 @@
 """The loop for nearest cells along up to three axes. It moves bytes, whatever their dtype."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -86,8 +87,10 @@ def plan_copying(
     tasks = rows.number * divide_round_up(across.outputs, tile_outputs)
     seconds = rows.number * (across.outputs * (pixel_bytes + 8) + 200) * 2e-11
     kernel = kernel_for(_emit, piece, pieces)
-    grain = 1 if pieces == "many" else 4
-    launch = launcher(kernel, job + in_bytes.pack_levels(), tasks, seconds, grain=grain)
+    grain = 1 if pieces == "many" else 16
+    vectors = divide_round_up(min(tile_outputs, across.outputs), lanes) if permutes else 0
+    scratch_bytes = vectors * (8 + lanes * piece)
+    launch = launcher(kernel, job + in_bytes.pack_levels(), tasks, seconds, scratch_bytes, grain)
     lists = [(taps or across).cells() for taps in (before, across, after)]
 
     def run(source: Array, _mask: Array | None, result: Array, _result_mask: Array | None) -> None:
@@ -146,33 +149,39 @@ class _Row(NamedTuple):
                 if self.pieces == "two":
                     _move(target + job.pixel_bytes - piece, source + job.pixel_bytes - piece, piece)
 
-    def permute_pixels(self, first: Vector, end: Vector, lanes: int) -> None:
-        """Enlarge, so that a vector of outputs comes from one vector of cells."""
-        dtype, piece = np.dtype(f"i{self.piece}"), self.piece
-        for step in simd.loop(first, end, lanes):
-            output = simd.minimum(step, end - lanes)
-            start = simd.minimum(self.cells.load(output), self.job.last_table)
 
-            def permute(output: Vector = output, start: Vector = start) -> None:
-                table = simd.load(self.source + start * piece, dtype, lanes)
-                picks = self.cells.load(output, lanes).astype(dtype) - start.astype(dtype)
-                simd.store(self.result + output * piece, simd.permute(table, picks))
+class _Permutes:
+    """Enlarges the rows of a tile, where each vector of outputs comes from one vector of cells.
 
-            def one_by_one(output: Vector = output) -> None:  # rounding made a longer step
-                self.copy_pixels(output, output + lanes)
+    For each vector, scratch has the offset of its cells and then its picks among them.
+    """
 
-            simd.branch(self.cells.load(output + lanes - 1) - start < lanes, permute, one_by_one)
+    def __init__(self, row: _Row, scratch: Vector, first: Vector, end: Vector) -> None:
+        self.scratch, self.first, self.end = scratch, first, end
+        self.piece, self.dtype = row.piece, np.dtype(f"i{row.piece}")
+        self.lanes = lanes = _permuted_lanes(row.piece, row.pieces)
+        serve = Variable((row.job.last_table >= 0) & (end - first >= lanes))
+        with simd.when(serve.get()):
+            for output, entry in self._vectors():
+                start = simd.minimum(row.cells.load(output), row.job.last_table)
+                picks = row.cells.load(output, lanes) - start
+                simd.store(entry, start * self.piece)
+                simd.store(entry + 8, picks.astype(self.dtype))
+                serve.set(serve.get() & (picks[lanes - 1] < lanes))  # rounding can lengthen a step
+        self.serve = serve.get()
 
-    def fill(self, first: Vector, end: Vector) -> None:
-        if lanes := _permuted_lanes(self.piece, self.pieces):
-            simd.branch(
-                (self.job.last_table >= 0) & (end - first >= lanes),
-                lambda: self.permute_pixels(first, end, lanes),
-                lambda: self.copy_pixels(first, end),
-                likely=None,
-            )
-        else:
-            self.copy_pixels(first, end)
+    def _vectors(self) -> Iterator[tuple[Vector, Vector]]:
+        """Give each vector's first output, and its address in scratch."""
+        entry = Variable(self.scratch)
+        for output in simd.loop(self.first, self.end, self.lanes):
+            yield simd.minimum(output, self.end - self.lanes), entry.get()
+            entry.set(entry.get() + 8 + self.lanes * self.piece)
+
+    def fill(self, row: _Row) -> None:
+        for output, entry in self._vectors():
+            table = simd.load(row.source + simd.load(entry), self.dtype, self.lanes)
+            picks = simd.load(entry + 8, self.dtype, self.lanes)
+            simd.store(row.result + output * self.piece, simd.permute(table, picks))
 
 
 def _emit(arguments: Arguments, piece: int, pieces: Pieces) -> None:
@@ -199,21 +208,36 @@ def _fill_tile(
     start, nbytes = first * job.pixel_bytes, (end - first) * job.pixel_bytes
     cursor = Cursor(job.walk, arguments.job + _Job.nbytes, first_row)
     previous = Variable((simd.integer(0), simd.integer(0)))  # the addresses of the row before
+    top = _Row(job, source.address, result.address, across, piece, pieces)
+    permutes = (
+        _Permutes(top, arguments.scratch, first, end) if _permuted_lanes(piece, pieces) else None
+    )
+
+    def pick_pixels(row: _Row) -> None:
+        if permutes is None:
+            row.copy_pixels(first, end)
+        else:
+            simd.branch(
+                permutes.serve,
+                lambda: permutes.fill(row),
+                lambda: row.copy_pixels(first, end),
+                None,
+            )
 
     def fill_row() -> None:
         index, place = cursor.index, cursor.place()
         cell = simd.where(job.has_after > 0, after.load(index * job.has_after), index)
         offset = cursor.place(cell).source
         offset += before.load(place.before * job.has_before) * job.walk.before_step
-        row = _Row(job, source.at(offset), result.at(place.result), across, piece, pieces)
+        row = top._replace(source=source.at(offset), result=result.at(place.result))
         if pieces == "many":  # these are as quick to fetch again
-            row.fill(first, end)
+            pick_pixels(row)
             return
         last_source, last_result = previous.get()
         simd.branch(
             row.source.equals(last_source) & (nbytes >= _run_bytes()),
             lambda: _move_run(row.result + start, last_result + start, nbytes),
-            lambda: row.fill(first, end),
+            lambda: pick_pixels(row),
             likely=None,
         )
         previous.set((row.source, row.result))
