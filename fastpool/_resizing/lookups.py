@@ -49,17 +49,12 @@ def by_lookups(across: Across, source: Band, target: Band, first: Vector, end: V
     arithmetic, table, walk = across
     assert isinstance(arithmetic, Fixed)
     blocks, lanes = simd.vector_bytes() // BLOCK_BYTES, simd.lanes_of(INT32)
-    lowest, row_end = (
-        across.whole_row()
-    )  # `lowest` is also where a pixel starts, from its own place
-    tap_picks, result_picks = (
-        _tap_picks(walk, lowest),
-        _result_picks(walk, arithmetic.writes.itemsize),
-    )
+    lowest, row_end = across.whole_row()  # `lowest` is negative if the channels run backward
+    tap_picks = _tap_picks(walk, lowest)
+    result_picks = _result_picks(walk, arithmetic.writes.itemsize)
     shift = arithmetic.shift(table.entry(first))
-    sources, targets = (
-        [band.offsets.load(n) for n in range(BAND_ROWS)] for band in (source, target)
-    )
+    sources = [source.offsets.load(row) for row in range(BAND_ROWS)]
+    targets = [target.offsets.load(row) for row in range(BAND_ROWS)]
 
     def start_of(output: Vector) -> Vector:
         return table.entry(output).first * walk.pixel_step + lowest

@@ -105,11 +105,9 @@ class Across(NamedTuple):
             def each_row(total: Sum) -> None:
                 simd.assume(rows > 0)
                 for row in simd.loop(0, rows):
-                    start = source.offsets.load(row)
-                    sums = total(functools.partial(load, start))
-                    target.cells.store(
-                        [target.offsets.load(row) + output * channels], sums, channels
-                    )
+                    sums = total(functools.partial(load, source.offsets.load(row)))
+                    start = target.offsets.load(row) + output * channels
+                    target.cells.store([start], sums, channels)
 
             entry = self.table.entry(output)
             row_at = _evenly(entry.first * pixel_step, pixel_step)
