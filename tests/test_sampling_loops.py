@@ -78,6 +78,7 @@ def fills(x):
         ("3 together", 2, "linear", "constant", "u1"),
         ("3 together", 2, "linear", ("wrap", "constant"), "f4"),
         ("3 together", 2, "nearest", "mirror", "u1"),
+        ("4 together", 2, "cubic", "constant", "f4"),
         ("3 reversed", 2, "linear", "constant", "u1"),
         ("4 together", 2, "linear", "constant", "u1"),
         ("channels", 2, "linear", "constant", "f4"),

@@ -1,44 +1,42 @@
 """Asks for memory ahead of a loop by points. No CPU foresees a path that crosses rows."""
 
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
 from .. import _simd as simd
-from .._simd import Vector
+from .._simd import Pointer, Vector
 from .cells import Cells, slot_offsets
-from .strided import BytePointer
-from .walk import Block, Walk
+from .walk import Block, Cursor, Walk
+
+Lookahead = Callable[[Vector], None]  # prefetches the counterpart of the vector at some point
+
+_BYTE = np.dtype("u1")
 
 
-class Lookahead:
-    """Prefetches what comes after one plane of a block.
+def next_tile(walk: Walk, block: Block, plane: Cursor) -> Lookahead:
+    """Prefetch the same row of the next tile, in the image and in the result."""
+    first, last = (walk.table.place(at).offset for at in (0, block.points - 1))
+    image = Pointer(plane.image + (last - first), _BYTE)
+    result = Pointer(plane.samples + block.points * walk.columns.samples, _BYTE)
+    lane = block.row * 3 & walk.locator.lanes - 1  # rows take turns, to cover a tile at any angle
 
-    In a `tiled` walk that is the same row of the next tile. Otherwise it is the next plane.
-    """
+    def prefetch(at: Vector) -> None:
+        image.prefetch(walk.table.place(at + lane).offset)
+        result.prefetch(at * walk.columns.samples)
 
-    def __init__(
-        self, walk: Walk, cells: Cells, tiled: bool, block: Block, channel: Vector
-    ) -> None:
-        self.walk, self.cells, self.tiled, self.block = walk, cells, tiled, block
-        self.plane = plane = walk.at_channel(block.start, channel)
-        if tiled:
-            first, last = (walk.table.place(at).offset for at in (0, block.points - 1))
-            self.image = plane.image + (last - first)
-            return
-        is_last = channel + cells.together >= block.channels
-        next_item = block.start.image + walk.rows.image
-        self.image = simd.where(is_last, next_item, plane.image + walk.channels.image)
-        for line in simd.loop(0, walk.job.plane_bytes, simd.CACHE_LINE):
-            BytePointer(self.image, cells.dtype).prefetch(line)
+    return prefetch
 
-    def step(self, at: Vector) -> None:
-        """Prefetch the counterpart of a vector of points."""
-        walk, dtype = self.walk, self.cells.dtype
-        if self.tiled:
-            # Rows take turns at the lanes, so that they cover a tile at any angle.
-            lane = self.block.row * 3 & walk.locator.lanes - 1
-            BytePointer(self.image, dtype).prefetch(walk.table.place(at + lane).offset)
-            result = self.plane.samples + self.block.points * walk.columns.samples
-            BytePointer(result, dtype).prefetch(at * walk.columns.samples)
-        elif self.cells.together == 1:
-            prefetch_vector(walk, self.cells, self.image, at)
+
+def next_plane(walk: Walk, cells: Cells, block: Block, channel: Vector, several: bool) -> Lookahead:
+    """Prefetch the plane after a channel's: whole if it is small, and where the points fall."""
+    is_last = channel + cells.together >= block.channels
+    step = simd.where(is_last, walk.rows.image, (channel + cells.together) * walk.channels.image)
+    image = block.start.image + step
+    for line in simd.loop(0, walk.job.plane_bytes, simd.CACHE_LINE):
+        Pointer(image, _BYTE).prefetch(line)
+    return functools.partial(prefetch_vector, walk, cells, image) if several else lambda at: None
 
 
 def prefetch_vector(walk: Walk, cells: Cells, image: Vector, at: Vector) -> None:
@@ -50,4 +48,4 @@ def prefetch_vector(walk: Walk, cells: Cells, image: Vector, at: Vector) -> None
         if locator.patches:  # a patch reaches further down and to the right
             steps.append(locator.patches.height * walk.axes[0].step + locator.lanes * pixel)
         for step in [steps[0], *steps[1:][-1:]]:
-            BytePointer(image + step, cells.dtype).prefetch(place.offset)
+            Pointer(image + step, _BYTE).prefetch(place.offset)

@@ -3,18 +3,21 @@
 import functools
 import operator
 from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ... import _simd as simd
 from ..._runtime.arguments import Arguments
 from ..._simd import Vector
-from ..._spec.dtypes import BOOL
-from .. import fixed_point
+from ..._spec.dtypes import BOOL, FLOAT32
+from .. import fixed_point, pixels
 from ..blend import Blender, Fill
 from ..cells import Cells
 from ..forward import blends_in_fixed_point, choose_blender
 from ..locate import CAREFUL, IN_PATCH, NOWHERE, PLAIN, Locator, fold
 from ..planning import Geometry, Launch, Planner, Program, Work
-from ..prefetch import Lookahead, prefetch_vector
+from ..prefetch import Lookahead, next_plane, next_tile, prefetch_vector
 from ..readers import Reader
 from ..strided import side_by_side, store_points
 from ..walk import Cursor, Walk
@@ -25,10 +28,21 @@ _SMALL_PLANE = 2**16  # bytes
 _DENSE_SAMPLING = 128  # bytes of a plane for each point, up to which most of its lines get read
 
 
+class Choices(NamedTuple):
+    """Those of this loop alone."""
+
+    together: int  # this and the next are as in `Cells`
+    adjacent: bool
+    in_patches: bool
+    tiled: bool
+    several_planes: bool
+
+
 def plan(planner: Planner, work: Work, together: int) -> Launch:
     adjacent = work.adjacent(together, planner.taps)
     in_patches = together == 1 and _suits_patches(planner, work)
-    program = planner.program(work, _choose, together, adjacent, in_patches, work.traversal.tiled)
+    choices = together, adjacent, in_patches, work.traversal.tiled, work.channels > together
+    program = planner.program(work, _choose, *choices)
     small = work.spanned <= min(_SMALL_PLANE, _DENSE_SAMPLING * work.columns)
     plane_bytes = work.spanned if small and work.columns <= program.capacity else 0
     return planner.launch(
@@ -43,43 +57,50 @@ def _suits_patches(planner: Planner, work: Work) -> bool:
     return shape.fits(lengths[rows], lengths[columns]) and shape.pays(work.channels)
 
 
-def _choose(
-    planner: Planner,
-    geometry: Geometry,
-    together: int,
-    adjacent: bool,
-    in_patches: bool,
-    tiled: bool,
-) -> Program:
-    margin = fixed_point.margin(together) if adjacent and blends_in_fixed_point(planner) else 0
-    blender = choose_blender(
-        planner, geometry, margin=margin, patches=planner.patches if in_patches else None
-    )
-    cells = Cells(blender.image, together, adjacent)
-    return planner.compile(emit, geometry, blender.locator, blender, cells, tiled)
+def _choose(planner: Planner, geometry: Geometry, *fields: Any) -> Program:
+    choices, margin = Choices(*fields), 0
+    if choices.adjacent and blends_in_fixed_point(planner):
+        margin = fixed_point.margin(choices.together)
+    elif _in_blocks(
+        planner.image, planner.values.weight, planner.taps, choices.together, choices.adjacent
+    ):
+        margin = pixels.BLOCK - choices.together
+    patches = planner.patches if choices.in_patches else None
+    blender = choose_blender(planner, geometry, margin=margin, patches=patches)
+    return planner.compile(emit, geometry, blender.locator, blender, choices)
+
+
+def _in_blocks(image: np.dtype, weight: np.dtype, taps: int, together: int, adjacent: bool) -> bool:
+    return adjacent and together >= 3 and taps > 1 and image == weight == FLOAT32
 
 
 def emit(
-    arguments: Arguments,
-    locator: Locator,
-    reader: Reader,
-    blender: Blender,
-    cells: Cells,
-    tiled: bool,
+    arguments: Arguments, locator: Locator, reader: Reader, blender: Blender, choices: Choices
 ) -> None:
-    walk = Walk(arguments, locator, reader)
-    for block in walk.blocks(None if tiled else functools.partial(prefetch_vector, walk, cells)):
+    walk, cells = Walk(arguments, locator, reader), Cells(blender.image, *choices[:2])
+    prefetch = None if choices.tiled else functools.partial(prefetch_vector, walk, cells)
+    for block in walk.blocks(prefetch):
         for channel in simd.loop(0, block.channels, cells.together):
             plane = walk.at_channel(block.start, channel)
             if any(blender.holes):
                 _plane_with_holes(walk, blender, cells, plane, block.points)
+                continue
+            if choices.tiled:
+                lookahead = next_tile(walk, block, plane)
             else:
-                lookahead = Lookahead(walk, cells, tiled, block, channel)
-                _plane(walk, blender, cells, plane, block.points, lookahead)
+                lookahead = next_plane(walk, cells, block, channel, choices.several_planes)
+            hasty = blender.has_hasty and choices.several_planes
+            _plane(walk, blender, cells, plane, block.points, lookahead, hasty)
 
 
 def _plane(
-    walk: Walk, blender: Blender, cells: Cells, plane: Cursor, points: Vector, lookahead: Lookahead
+    walk: Walk,
+    blender: Blender,
+    cells: Cells,
+    plane: Cursor,
+    points: Vector,
+    lookahead: Lookahead,
+    hasty: bool,
 ) -> None:
     """Take each stretch of like vectors in a loop of its own, which then keeps its registers."""
     lanes, step, width = walk.locator.lanes, walk.columns.samples, cells.together
@@ -87,7 +108,7 @@ def _plane(
     whole, at = simd.where(step.equals(pixel), points & -lanes, 0), simd.Variable(simd.integer(0))
 
     def advance() -> None:
-        lookahead.step(at.get())
+        lookahead(at.get())
         at.set(at.get() + lanes)
 
     def stretch(suits: Callable[[Vector], Vector]) -> Iterator[None]:
@@ -118,7 +139,7 @@ def _plane(
         start = at.get()
         if walk.locator.patches:
             plain_stretch(PLAIN + IN_PATCH)
-        if blender.has_hasty:
+        if hasty:
             hasty_stretch()
         else:
             plain_stretch(PLAIN)
@@ -139,6 +160,10 @@ def _plain(
     """Give the results of a plain vector of points, each point's channels side by side."""
     if blender.in_fixed_point and cells.adjacent:
         return fixed_point.blend_pixels(walk, cells, plane.image, at)
+    if _in_blocks(
+        cells.dtype, walk.locator.weight, walk.locator.taps, cells.together, cells.adjacent
+    ):
+        return pixels.blend_blocks(walk, blender, cells, plane.image, at)
     if in_patch:
         gathered = cells.from_patch(walk, plane.image, at)
     else:
