@@ -48,6 +48,7 @@ for name in fp.grad.__all__:
 
 TAKE_COMPLEX = {fp.resize, fp.pyramid, fp.sum_pool, fp.avg_pool}
 TAKE_COMPLEX |= {fp.adaptive_avg_pool, fp.global_avg_pool}
+TAKE_COMPLEX |= {fp.grid_sample, fp.sample, fp.warp, fp.warp_affine, fp.warp_perspective}
 
 RAGGED = [[1, 2], [3]]
 FLAG = {TypeError: ["yes", None, 0.5]}

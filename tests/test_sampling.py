@@ -283,6 +283,29 @@ def test_holes_do_not_grow(mode):
     assert_allclose(got[~np.isnan(got)], 1, rtol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", ["c8", ">c16"])
+def test_complex_numbers(dtype):
+    x = (random_array(0, (2, 9, 30), "f8") + 1j * random_array(1, (2, 9, 30), "f8")).astype(dtype)
+    points, fill = np.random.default_rng(0).integers(-20, 150, (2, 4, 25)) / 16, np.array([2j, 3])
+    real, imaginary = (
+        reference.sample(part(x), points, "linear", "constant", part(fill))
+        for part in (np.real, np.imag)
+    )
+    for each in x, np.asfortranarray(x):
+        got = fp.sample(each, points, fill=fill)
+        assert got.dtype == x.dtype.type
+        assert_allclose(got, real + 1j * imaginary, atol=1e-5)
+    assert fp.grid_sample(x[None], np.zeros((1, 0, 2))).shape == (1, 2, 0)
+
+
+def test_a_complex_cell_is_missing_as_a_whole():
+    x, shift = np.complex64([1j, complex(5, np.nan), 2, 4j]), [0.25]
+    assert_array_equal(fp.warp(x, shift, skipna=True, fill=np.nan), [1j, np.nan, 1.5 + 1j, 4j])
+    x[1] = 9
+    assert fp.warp(x, shift, nodata=9, fill=9, dtype="c16").tolist() == [1j, 9, 1.5 + 1j, 4j]
+    assert fp.warp(np.ma.masked_equal(x, 9), shift).tolist() == [1j, None, 1.5 + 1j, 3j]
+
+
 def test_a_mask_in_another_order_and_out():
     x = np.ma.MaskedArray(
         np.int16([[1, 2, 3], [4, 5, 6]]), np.eye(3, 2, dtype=bool).T, fill_value=-9

@@ -1,14 +1,17 @@
 """A sampling function that takes any kind of array."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _dispatch as dispatch
+from .._runtime.call import Plan
+from .._sampling.complex_plan import ComplexSamplingPlan
 from .._sampling.plan import Kinds, MaskedSamplingPlan, SamplingPlan
 from .._spec.arguments import Array, as_array, check_out, errors_of, is_lazy, is_masked
-from .._spec.dtypes import check_dtype
+from .._spec.dtypes import check_dtype, check_number
 from .._spec.sampling import Sampling
 from .masked import run_masked
 
@@ -24,19 +27,23 @@ class Sampler:
     ) -> None:
         self.name, self._describe, self.input_names = name, describe, input_names
         self._plain = dispatch.Function(name, self._plan)
-        self._masked = dispatch.Function(name, self._plan_masked)
+        self._masked = dispatch.Function(name, functools.partial(self._plan, masked=True))
 
     def describe(self, kinds: Kinds, *attributes: Any) -> Sampling:
         """Check the attributes, and the ranks and dtypes of the image and the coordinates."""
-        for position, (_, dtype) in enumerate(kinds):
-            check_dtype(self.input_names[position > 0], dtype)
-        return self._describe(*(ndim for ndim, _ in kinds), *attributes)
+        image = check_number(self.input_names[0], kinds[0][1])
+        for _, dtype in kinds[1:]:
+            check_dtype(self.input_names[1], dtype)
+        sampling = self._describe(*(ndim for ndim, _ in kinds), *attributes)
+        sampling.result_dtype(image)
+        return sampling
 
-    def _plan(self, kinds: Kinds, *attributes: Any) -> SamplingPlan:
-        return SamplingPlan(self.describe(kinds, *attributes), kinds)
-
-    def _plan_masked(self, kinds: Kinds, *attributes: Any) -> SamplingPlan:
-        return MaskedSamplingPlan(self.describe(kinds[:-1], *attributes), kinds[:-1])
+    def _plan(self, kinds: Kinds, *attributes: Any, masked: bool = False) -> Plan:
+        kinds = kinds[:-1] if masked else kinds
+        sampling = self.describe(kinds, *attributes)
+        if kinds[0][1].kind == "c":
+            return ComplexSamplingPlan(sampling, kinds, masked)
+        return (MaskedSamplingPlan if masked else SamplingPlan)(sampling, kinds)
 
     def run(self, x: Any, grid: Any, attributes: tuple[Any, ...], out: Any = None) -> Array:
         """Sample at one grid. As in the frameworks, no cell can be missing."""
@@ -63,9 +70,10 @@ class Sampler:
         """Check the call first, and only then read `x`, or make a lazy result."""
         arrays = x, *coordinates
         kinds = tuple((len(each.shape), each.dtype) for each in arrays)
-        sampling = self._plan(kinds, *attributes).sampling
+        self._plan(kinds, *attributes)  # which checks the fill
+        sampling = self.describe(kinds, *attributes)
         shape = sampling.result_shape(*(each.shape for each in arrays))
-        dtype = check_dtype("x", x.dtype) if sampling.dtype is None else sampling.dtype
+        dtype = sampling.result_dtype(x.dtype)
         if not is_lazy(x):
             if out is not None:
                 check_out(out, shape, dtype)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from .arguments import Array, Shape
+from .arguments import Array, Shape, as_real
 from .dtypes import FLOAT32, FLOAT64, is_float
 from .sampling_sources import Source
 
@@ -27,10 +27,22 @@ class Sampling:
     skipna: bool = False
     nodata: float | None = None
     truncate: bool = False  # integers round toward zero
+    fill_holes: Array | None = None  # marks the fills that count as missing, whatever they are
+
+    def result_dtype(self, image: np.dtype) -> np.dtype:
+        """Check that the fill and the result are complex only if the sampled array is."""
+        result = self.dtype or np.dtype(image.type)
+        if (result.kind == "c") != (image.kind == "c"):
+            raise TypeError(f"dtype={result.name} must be complex if and only if x is.")
+        for number in () if self.fill is None or image.kind == "c" else self.fill.flat:
+            as_real("fill", number)
+        return result
 
     def result_shape(self, shape: Shape, *shapes: Shape) -> Shape:
         """Check the shapes of the sampled array and the coordinates."""
         source = self.source
+        if source.has_parts:
+            return *source.result_shape(shape[:-1], *shapes), shape[-1]
         result = source.result_shape(shape, *shapes)
         for axis in source.axes:
             if not shape[axis]:

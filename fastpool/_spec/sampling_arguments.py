@@ -1,5 +1,6 @@
 """Checks the arguments of the sampling functions, and describes their calls."""
 
+import contextlib
 import numbers
 from typing import Any
 
@@ -18,6 +19,7 @@ from .arguments import (
     is_sequence,
     per_axis,
 )
+from .dtypes import check_number
 from .sampling import TAPS, Border, Mode, Sampling
 from .sampling_sources import Displacement, Grid, Matrix, Points, Source
 
@@ -140,7 +142,7 @@ def _in_pixels(
         _as_mode(mode, rank),
         tuple(choose("padding_mode", name, _BORDERS) for name in names),
         _as_fill(fill),
-        None if dtype is None else as_dtype("dtype", dtype),
+        None if dtype is None else _as_result_dtype(dtype),
         as_flag("skipna", skipna),
         None if nodata is None else _as_number("nodata", nodata),
     )
@@ -155,11 +157,23 @@ def _as_number(name: str, value: Any) -> float:
     return int(value) if exact else as_real(name, value)
 
 
+def _as_result_dtype(dtype: Any) -> np.dtype:
+    with contextlib.suppress(TypeError):
+        if np.dtype(dtype).kind == "c":
+            return check_number("dtype", np.dtype(dtype))
+    return as_dtype("dtype", dtype)
+
+
+def _as_fill_number(value: Any) -> complex:
+    is_complex = isinstance(value, complex | np.complexfloating)
+    return complex(value) if is_complex else _as_number("fill", value)
+
+
 def _as_fill(fill: Any) -> Array:
     if not is_sequence(fill):
-        return np.array(_as_number("fill", fill), object)
+        return np.array(_as_fill_number(fill), object)
     given = np.array(fill if isinstance(fill, list | tuple) else as_array("fill", fill), object)
-    return np.array([_as_number("fill", each) for each in given.flat], object).reshape(given.shape)
+    return np.array([_as_fill_number(each) for each in given.flat], object).reshape(given.shape)
 
 
 def as_coordinates(name: str, coordinates: Any) -> tuple[Array, ...]:

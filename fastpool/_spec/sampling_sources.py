@@ -3,9 +3,10 @@
 A source is made from ranks alone. `result_shape` checks the lengths of each call.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,17 +24,25 @@ def grid_span(length: Any, align_corners: Any) -> Any:
 
 
 class Source(ABC):
-    """The last three attributes have an entry for each axis of the result."""
+    """`carried`, `counted` and each of `spans` have an entry for each axis of the result."""
 
     names: tuple[str, str]  # of the arguments that hold the sampled array and the coordinates
     axes: Shape  # the sampled axes, in the order of the coordinates
     carried: Shape  # the axis of the sampled array that it keeps; absent if it runs over points
     counted: Shape  # the coordinate whose index it counts, if a point's own index matters
     spans: tuple[Shape, ...]  # for each array of coordinates, the axis that lies along it
+    has_parts = False  # the last axis is that of `with_parts`, which `result_shape` does not take
 
     @abstractmethod
     def result_shape(self, shape: Shape, *shapes: Shape) -> Shape:
         """Check the shapes of the coordinates against that of the sampled array."""
+
+    def with_parts(self) -> Self:
+        """Give the source for an array with one more axis, last, for a complex number's parts."""
+        longer, ndim = copy.copy(self), len(self.axes) + len(set(self.carried) - {ABSENT})
+        longer.carried, longer.counted = (*self.carried, ndim), (*self.counted, ABSENT)
+        longer.spans, longer.has_parts = tuple((*span, ABSENT) for span in self.spans), True
+        return longer
 
     def _keep_axes(self, ndim: int) -> None:
         """Give the result the axes of the sampled array."""
