@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 
 from .._spec.arguments import Array, Shape, is_sequence
-from .runner import Attributes, Centres, Runner
+from .protocol import Attributes, Centres, RunsOnVariables
 
 
-def run_labelled(runner: Runner, x: Any, attributes: Attributes, out: Any) -> Any:
+def run_labelled(runner: RunsOnVariables, x: Any, attributes: Attributes, out: Any) -> Any:
     """Give an object like `x` for each of the function's results."""
     names, attributes = _named_dimensions(x, attributes, runner.axis_at)
     if isinstance(x, xr.DataArray):
@@ -27,7 +27,7 @@ def run_labelled(runner: Runner, x: Any, attributes: Attributes, out: Any) -> An
 
 
 def _run_variable(
-    runner: Runner, x: Any, variable: Any, attributes: Attributes, out: Any
+    runner: RunsOnVariables, x: Any, variable: Any, attributes: Attributes, out: Any
 ) -> list[Any]:
     runner.check(variable, attributes, out)  # before its data is read from a file
     results = runner.for_variable(x, variable.dims).run(variable.data, attributes, out)
@@ -37,7 +37,7 @@ def _run_variable(
 
 
 def _run_dataset(
-    runner: Runner, x: Any, names: Sequence[Hashable] | None, attributes: Attributes
+    runner: RunsOnVariables, x: Any, names: Sequence[Hashable] | None, attributes: Attributes
 ) -> list[Any]:
     if names is None:
         raise TypeError(

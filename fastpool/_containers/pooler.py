@@ -12,7 +12,8 @@ from .._spec.arguments import Shape
 from .._spec.dtypes import check_dtype, check_number
 from .._spec.pooling import Pooling
 from .._spec.windows import Rule, Sliding
-from .runner import Attributes, Centres, Runner
+from .protocol import Attributes, Centres
+from .runner import Runner
 
 
 class Pooler(Runner):

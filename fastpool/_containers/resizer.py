@@ -9,7 +9,8 @@ from .._resizing.plan import ResizingPlan
 from .._spec.arguments import Array, Shape, as_array
 from .._spec.dtypes import check_number
 from .._spec.resizing import Resizing
-from .runner import Attributes, Centres, Runner
+from .protocol import Attributes, Centres
+from .runner import Runner
 
 
 class Resizer(Runner):

@@ -9,7 +9,6 @@ import numpy as np
 from .. import _dispatch as dispatch
 from .._runtime.call import Plan
 from .._spec.arguments import (
-    Array,
     Shape,
     as_array,
     check_out,
@@ -20,11 +19,7 @@ from .._spec.arguments import (
     is_stored,
 )
 from .masked import run_masked
-
-Attributes = tuple[Any, ...]
-# Where an axis's outputs lie: at positions counted in cells, or else at the mean of their cells'
-# coordinates, which ``average(coordinates, axis)`` gives.
-Centres = Array | Callable[[Any, int], Any]
+from .protocol import Attributes, Centres
 
 
 def as_unread(name: str, x: Any) -> Any:

@@ -24,7 +24,8 @@ from .._spec.pooling import Pooling
 from .._spec.windows import Sliding
 from .masked import present_cells
 from .pooler import Pooler, run_pooling
-from .runner import Attributes, as_unread
+from .protocol import Attributes
+from .runner import as_unread
 
 
 class Weigher(Pooler):

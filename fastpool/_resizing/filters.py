@@ -1,7 +1,7 @@
 """Each filter's weight at a distance, in compiled code. Beyond its radius, the caller takes 0."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,18 +14,11 @@ _SINE = [(-1) ** n * math.pi ** (2 * n + 1) / math.factorial(2 * n + 1) for n in
 _EXPONENTIAL = [1 / math.factorial(n) for n in range(13)]
 
 
-def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
-    total = simd.full(coefficients[-1], x.dtype, x.lanes)
-    for coefficient in reversed(coefficients[:-1]):
-        total = simd.math("fmuladd", total, x, coefficient)
-    return total
-
-
 def _sin_pi(x: Vector) -> Vector:
     """Give sin(pi x), which is exactly 0 at whole numbers."""
     x = x - 2 * simd.math("rint", x * 0.5)
     x = simd.where(abs(x) > 0.5, simd.math("copysign", 1, x) - x, x)
-    return x * _polynomial(x * x, _SINE)
+    return x * simd.polynomial(x * x, _SINE)
 
 
 def _area(distance: Vector, covered: Vector) -> Vector:
@@ -65,7 +58,7 @@ def _hamming(distance: Vector, _: Vector) -> Vector:
 
 
 def _gaussian(distance: Vector, _: Vector) -> Vector:
-    weight = _polynomial(distance * distance * -0.125, _EXPONENTIAL)  # the 16th root
+    weight = simd.polynomial(distance * distance * -0.125, _EXPONENTIAL)  # the 16th root
     for _squaring in range(4):
         weight = weight * weight
     return simd.where(abs(distance) < 1.5, weight, 0)

@@ -34,7 +34,7 @@ from .operations import (
     shuffle_lanes,
     vector_bytes,
 )
-from .power import power
+from .power import polynomial, power
 from .vector import (
     SCALAR,
     Operand,
@@ -99,6 +99,7 @@ __all__ = [
     "pack_blocks",
     "permute",
     "permute_reach",
+    "polynomial",
     "power",
     "quick_extreme",
     "quick_extreme_keeps_nan",

@@ -27,8 +27,9 @@ def power(base: Vector, exponent: Vector) -> Vector:
     return where(base.isnan() | undefined, math.nan, result)
 
 
-def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
-    total = vector.full(coefficients[-1], FLOAT64, x.lanes)
+def polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
+    """Evaluate a polynomial, whose constant term comes first."""
+    total = vector.full(coefficients[-1], x.dtype, x.lanes)
     for coefficient in reversed(coefficients[:-1]):
         total = vector.math("fmuladd", total, x, coefficient)
     return total
@@ -41,13 +42,13 @@ def _log2(x: Vector) -> Vector:
     mantissa = (bits - (binade << 52)).view(FLOAT64)
     ratio = (mantissa - 1) / (mantissa + 1)
     whole = where(subnormal, binade - 54, binade).astype("i4").astype(FLOAT64)
-    return vector.math("fmuladd", ratio, _polynomial(ratio * ratio, _LOG_SERIES), whole)
+    return vector.math("fmuladd", ratio, polynomial(ratio * ratio, _LOG_SERIES), whole)
 
 
 def _exp2(x: Vector) -> Vector:
     x = vector.clamp(x, -1100, 1100)
     rounded = x + _ROUNDER
-    result = _polynomial(x - (rounded - _ROUNDER), _EXP_SERIES)
+    result = polynomial(x - (rounded - _ROUNDER), _EXP_SERIES)
     binade = (rounded.view(INT64) << 32) >> 32
     for half in (binade >> 1, binade - (binade >> 1)):  # in two, to reach past the normal range
         result = result * ((half + 1023) << 52).view(FLOAT64)
