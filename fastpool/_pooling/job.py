@@ -204,6 +204,7 @@ class Extent:
         self.length, self.outputs, stride = found.get()
         self.step = stride // job.traits.source.itemsize  # in elements of the source
         self.dilation: Operand = placement.tap_gap if job.traits.dilated else 1
+        self.slides = placement.uneven.equals(0) | (job.traits.uneven is None)
         self.index_step = simd.integer(0)
         if job.needs_indices:
             self.index_step = _product(source, placement.faster_indexed_axes) * placement.indexed
@@ -219,8 +220,8 @@ class Extent:
         """Give about how many elements lie from one window to the next."""
         if self._job.traits.uneven is None:
             return self._placement.stride * self.step
-        slides = self._placement.uneven.equals(0)
-        return simd.where(slides, self._placement.stride, self.length / self.outputs) * self.step
+        average = self.length / self.outputs
+        return simd.where(self.slides, self._placement.stride, average) * self.step
 
     def _uneven(self) -> Windows | TransposedWindows:
         traits, given = self._job.traits, self._placement
@@ -240,7 +241,7 @@ class Extent:
             taps = self.sliding().taps(output)
         else:
             arms = lambda: self.sliding().taps(output), lambda: self._uneven().taps(output)
-            taps = simd.branch(self._placement.uneven.equals(0), *arms, likely=None)
+            taps = simd.branch(self.slides, *arms, likely=None)
         return taps if traits.counts else taps._replace(divisor=simd.integer(1))
 
 

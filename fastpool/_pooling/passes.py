@@ -74,12 +74,19 @@ class Passes:
                     self._rules(slowest.axes, False), order, result_shape
                 )
         columns = view.columns
-        if loop.has_lines and view.rows.pooled and columns.pooled and len(columns.axes) == 1:
+        rows = view.rows.sliding
+        if (
+            loop.has_lines
+            and rows
+            and rows.size > rows.stride
+            and columns.pooled
+            and len(columns.axes) == 1
+        ):
             length = shape[columns.axes[0]]
             if length * view.least_channels <= _SHORT_ROW and view.rows.length(shape) >= 256:
                 # Once the columns are done, they are channels, and the rows are one long line.
                 covers = isinstance(columns.rule, Sliding) and columns.rule.on(length).cover_axis
-                first = {columns.axes[0]: GLOBAL if covers else columns.rule}
+                first: dict[int, Any] = {columns.axes[0]: GLOBAL if covers else columns.rule}
                 return self._one_after_another(first, order, result_shape)
         return None
 

@@ -90,7 +90,7 @@ class PoolingPlan:
             )
 
         covers = self._may_cover and result_shape[self._pooled[0][0]] == 1 and self._covers(shape)
-        shrinks = self._transposed and any([result_shape[a] < shape[a] for a, _ in self._pooled])
+        shrinks = self._transposed and any(result_shape[a] < shape[a] for a, _ in self._pooled)
         key = order, breaks, contiguous, covers, 0 in shape, shrinks
         view, by_channels = self._arrangements.get(key) or self._arrange(*key)
         channels = round_channels(view.channels.length(shape)) if view.channels.axes else 1
@@ -248,5 +248,5 @@ def _placement_varies(rule: Rule) -> bool:
 
 def _placement(rule: Any, length: int, outputs: int) -> Hashable:
     if isinstance(rule, Transposed):
-        return rule.forward.pads(outputs)
+        return _placement(rule.forward, outputs, length)
     return length if isinstance(rule, Fractional) else rule.pads(length)

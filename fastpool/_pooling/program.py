@@ -20,7 +20,7 @@ from .reducers.base import Reducer
 from .walk import LAYER_BYTES
 
 # That one core copies within its outer caches. `python -m benchmarks.calibrate` measures it.
-BYTES_PER_SECOND = 8e10
+BYTES_PER_SECOND = 6e10
 
 _UNEVEN: dict[type, Any] = {
     AdaptiveWindows: "adaptive",
@@ -86,9 +86,10 @@ class Program:
         return launcher(kernel, self.job + settings, TASKS, seconds, scratch_bytes, grain)
 
     def run_carefully(self, buffers: Any) -> None:
-        """Do all over again what the quick kernel gave up on."""
+        """Do all over again what this program's kernel gave up on."""
         shapes = buffers.source.shape, buffers.values.shape
         if self.careful is None:
-            needs = self.needs._replace(careful=True)
+            needs = self.needs._replace(failures=self.needs.failures + 1)
             self.careful = Program(self.loop, needs, self.stored, *shapes)
-        self.careful.launcher(*shapes)(buffers)
+        if self.careful.launcher(*shapes)(buffers):
+            self.careful.run_carefully(buffers)

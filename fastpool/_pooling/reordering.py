@@ -14,6 +14,7 @@ from .._runtime.compiler import compile_kernel
 from .._runtime.launch import launcher
 from .._runtime.layout import allocator, dense, dense_steps, is_dense, layout_of
 from .._runtime.records import Count, Elements, Record
+from .._simd import Pointer, Vector
 from .._spec.arguments import Array
 
 _SIDE = 16  # of a tile
@@ -61,16 +62,32 @@ def emit(arguments: Arguments) -> None:
         for column in simd.loop(0, across.length, _SIDE):
             for row in simd.loop(first, simd.minimum(first + _STRETCH, down.length), _SIDE):
                 rows, columns = down.length - row, across.length - column
-                offsets = (
-                    simd.minimum(row + n, down.length - 1) * down.source_step for n in range(_SIDE)
+                corners = (
+                    source.moved(row * down.source_step + column),
+                    target.moved(column * across.target_step + row),
                 )
-                tile = [source.load(offset + column, _SIDE, columns) for offset in offsets]
-                for _ in range(_SIDE.bit_length() - 1):
-                    pairs = zip(tile[: _SIDE // 2], tile[_SIDE // 2 :], strict=True)
-                    tile = [half for pair in pairs for half in simd.split(simd.interleave(pair), 2)]
-                for n, line in enumerate(tile):
-                    with simd.when(columns > n):
-                        target.store((column + n) * across.target_step + row, line, rows)
+                is_whole = (rows >= _SIDE) & (columns >= _SIDE)
+                with simd.when(is_whole):
+                    _transpose(job, *corners, None, None)
+                with simd.when(~is_whole):
+                    _transpose(job, *corners, rows, columns)
+
+
+def _transpose(
+    job: Job, source: Pointer, target: Pointer, rows: Vector | None, columns: Vector | None
+) -> None:
+    """Move a whole tile, or so many of its rows and columns."""
+    tile = []
+    for row in range(_SIDE):
+        offset = (row if rows is None else simd.minimum(row, rows - 1)) * job.down.source_step
+        source.prefetch(offset + simd.CACHE_LINE)
+        tile.append(source.load(offset, _SIDE, columns))
+    for _ in range(_SIDE.bit_length() - 1):
+        pairs = zip(tile[: _SIDE // 2], tile[_SIDE // 2 :], strict=True)
+        tile = [half for pair in pairs for half in simd.split(simd.interleave(pair), 2)]
+    for column, line in enumerate(tile):
+        with simd.when(simd.full(True, bool) if columns is None else columns > column):
+            target.store(column * job.across.target_step, line, rows)
 
 
 def dense_mask(mask: Array, order: Sequence[int]) -> Array:

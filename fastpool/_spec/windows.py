@@ -251,12 +251,12 @@ class Fractional:
             edges = _pseudo_random(length, count, count + 1, shift)
             starts, ends = edges[:-1], edges[1:]
         sizes = np.maximum(np.minimum(ends, length) - starts, 0)
-        return ListedWindows(length, count, np.minimum(starts, length - 1), sizes)
+        return ListedWindows(length, count, np.minimum(starts, length), sizes)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ListedWindows:
-    """Windows that follow no formula. They start in ascending order."""
+    """Windows that follow no formula. Their starts ascend, and so do their ends."""
 
     length: Integers
     outputs: Integers

@@ -11,6 +11,7 @@ once. Nothing is ever subtracted, so nothing leaves a residue.
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ... import _simd as simd
@@ -63,7 +64,9 @@ class Pass(Record):
 @dataclass(frozen=True)
 class Form:
     lanes: int  # several registers, to hide latency
-    strided: bool
+    # At a stride: the lanes in which each output is taken, once every pass is done or by the last.
+    picked_lanes: int
+    picks_after_passes: bool
     uniform: bool  # the columns' share of every divisor is their size
 
 
@@ -209,23 +212,22 @@ class _Kernel:
 
     def _fold_along(self, block: Block, line: Vector, first: Vector, outputs: Vector) -> None:
         job, form, memory, lanes = self.job, self.form, self.memory, self.form.lanes
-        lines, last = block.planes * block.rows, self.settings.passes - 1
-        for number in simd.loop(0, last):
+        lines, length = block.planes * block.rows, outputs * self.channels
+        whole_passes = self.settings.passes - (not form.picks_after_passes)
+        for number in simd.loop(0, whole_passes):
             taps, band, reach = self._open_pass(number)
             for at in simd.loop(0, lines * line - reach, lanes):
                 memory.store(band + at, self._fold_taps(taps, at, lanes))
-        taps, band, _ = self._open_pass(last)
-        length = outputs * self.channels
-        if form.strided:  # the last pass is taken only at the outputs, and packs them together
-            register = simd.lanes_of(self.reducer.accumulator)
-            for number in simd.loop(0, lines):
-                for pixel in simd.loop(0, outputs):
-                    source = number * line + pixel * self.columns.stride * self.channels
-                    packed = band + number * length + pixel * self.channels
-                    for channel in simd.loop(0, self.channels, register):
-                        memory.store(
-                            packed + channel, self._fold_taps(taps, source + channel, register)
-                        )
+        taps, band, _ = self._open_pass(self.settings.passes - 1)
+        if form.picks_after_passes:
+            done, band = band, 3 * self.settings.band - band
+            self._pick(
+                lines, line, outputs, band, lambda at: memory.load(done + at, form.picked_lanes)
+            )
+        elif form.picked_lanes:
+            self._pick(
+                lines, line, outputs, band, lambda at: self._fold_taps(taps, at, form.picked_lanes)
+            )
         limit = simd.where(outputs < job.columns.outputs, NO_SCRIBBLING, block.end_target)
         for plane in simd.loop(0, block.planes):
             for row in simd.loop(0, block.rows):
@@ -235,13 +237,30 @@ class _Kernel:
                 )
                 target = block.target + number * job.row_length + first * self.channels
                 for at in simd.loop(0, length, lanes):
-                    if form.strided:
+                    if form.picked_lanes:
                         state = memory.load(band + number * length + at, lanes)
                     else:
                         state = self._fold_taps(taps, number * line + at, lanes)
                     self._write(
                         target + at, state, self._divisor(block, share, at), length - at, limit
                     )
+
+    def _pick(
+        self,
+        lines: Vector,
+        line: Vector,
+        outputs: Vector,
+        band: Vector,
+        read: Callable[[Vector], State],
+    ) -> None:
+        """Pack the strided windows of each line together, in `band`."""
+        channels, few = self.channels, self.form.picks_after_passes
+        for number in simd.loop(0, lines):
+            for pixel in simd.loop(0, outputs):
+                source = number * line + pixel * self.columns.stride * channels
+                packed = band + (number * outputs + pixel) * channels
+                for channel in [0] if few else simd.loop(0, channels, self.form.picked_lanes):
+                    self.memory.store(packed + channel, read(source + channel))
 
     def _divisor(self, block: Block, row_share: Vector, at: Vector) -> Divisor:
         lanes, size = self.form.lanes, self.columns.size if self.job.traits.counts else 1
@@ -281,8 +300,8 @@ def _cheapest_passes(size: int, overlap: bool) -> tuple[int, tuple[tuple[int, in
 
 
 @functools.lru_cache(maxsize=1024)
-def _packed_passes(size: int, overlap: bool, ends_with_copy: bool) -> bytes:
-    passes = *_cheapest_passes(size, overlap)[1], *[(size, 1)] * ends_with_copy
+def _packed_passes(size: int, overlap: bool) -> bytes:
+    passes = _cheapest_passes(size, overlap)[1]
     return b"".join([Pass.pack(size=size, parts=parts) for size, parts in passes])
 
 
@@ -302,7 +321,7 @@ def _trimmed(windows: SlidingWindows) -> tuple[int, int]:
 
 class Bands(Loop):
     emit = emit
-    effort = 3
+    effort = 4
     has_lines = True
 
     def __init__(self, pooling: Pooling, view: View) -> None:
@@ -331,9 +350,11 @@ class Bands(Loop):
     def choices(self, reducer: Reducer) -> tuple[Form]:
         columns = self.view.columns.sliding
         assert columns
-        return (
-            Form(_lanes(reducer), columns.stride > 1, reducer.divides and columns.counts_every_tap),
-        )
+        register, channels = simd.lanes_of(reducer.accumulator), self.view.known_channels
+        # If a vector holds several outputs, it is cheaper to fold everywhere and then pick.
+        after = columns.stride > 1 and 0 < channels * columns.stride < register
+        picked = 0 if columns.stride == 1 else 4 if after else register
+        return (Form(_lanes(reducer), picked, after, reducer.divides and columns.counts_every_tap),)
 
     def setup(self, shape: Shape, result_shape: Shape, reducer: Reducer) -> Setup:
         view, rows, lanes = self.view, self.view.rows.sliding, _lanes(reducer)
@@ -360,9 +381,7 @@ class Bands(Loop):
         kept_line, band = (round_up(n * line + 2 * lanes, 2 * unit) + unit for n in (1, lines))
         capacity = 3 * band + (2 + kept) * kept_line
 
-        # If most lanes of a pixel's vector would be wasted, the strided pass only copies.
-        copies = stride > 1 and stride * channels < simd.lanes_of(reducer.accumulator)
-        passes = _packed_passes(size, reducer.idempotent, copies)
+        passes = _packed_passes(size, reducer.idempotent)
         settings = Settings.pack(
             span=span,
             before=before,

@@ -39,8 +39,7 @@ class _Kernel:
         self.job, self.rows = reduction.job, lines.FoldedRows(reduction, form.channels)
         self.lanes = max(simd.lanes_of(self.reducer.accumulator), 8)
         # For each element of a tile: where its first tap is in the line, and how many it has.
-        table = self.rows.divisors.at(self.rows.settings.lines)
-        self.firsts = Pointer(table, INT32)
+        self.firsts = Pointer(self.rows.end, INT32)
         self.counts = self.firsts.moved(self.rows.settings.tile * form.channels + 2 * self.lanes)
 
     def run(self) -> None:
@@ -55,13 +54,12 @@ class _Kernel:
             start = block.tile * tile
             stop = simd.minimum(start + tile, columns.outputs)
             first, last = columns.taps(start), columns.taps(stop - 1)
-            begin = simd.clamp(first.first, 0, columns.length)
-            end = simd.clamp(last.first + last.taps, begin, columns.length)
+            begin, end = self.rows.cells_under(start, stop)
             is_inner = (begin > 0) & (end < columns.length) & (stop - start).equals(tile)
             is_inner &= (last.first < columns.length - 1) & self.form.periodic
             with simd.when(tabulated.get().differs(block.tile) & ~(is_inner & holds_inner.get())):
                 is_flat = first.first.equals(last.first) & first.taps.equals(last.taps)
-                self._tabulate(start, stop, begin, is_flat & (last.taps > 0) & (first.taps <= 1))
+                self._tabulate(start, stop, begin, is_flat & first.taps.equals(1))
                 holds_inner.set(is_inner)
             tabulated.set(block.tile)
             self.rows.fill(block, begin, end)
@@ -69,17 +67,24 @@ class _Kernel:
 
     def _tabulate(self, start: Vector, stop: Vector, begin: Vector, is_flat: Vector) -> None:
         channels, columns, dtype = self.form.channels, self.job.columns, self.firsts.dtype
-        window = Variable(columns.taps(start))
-        for pixel in simd.loop(0, stop - start + self.lanes):
-            with simd.when(~is_flat & (start + pixel < stop)):
-                window.set(columns.taps(start + pixel))
-            first = simd.clamp(window.get().first, begin, columns.length) - begin
-            with simd.when(pixel * channels < (stop - start) * channels + self.lanes):
+        length = (stop - start) * channels + self.lanes
+
+        def window_by_window() -> None:
+            for pixel in simd.loop(0, divide_round_up(length, channels)):
+                window = columns.taps(simd.minimum(start + pixel, stop - 1))
+                first = simd.clamp(window.first, begin, columns.length) - begin
                 for channel in range(channels):
-                    self.firsts.store(
-                        pixel * channels + channel, (first * channels + channel).astype(dtype)
-                    )
-                    self.counts.store(pixel * channels + channel, window.get().taps.astype(dtype))
+                    at = pixel * channels + channel
+                    self.firsts.store(at, (first * channels + channel).astype(dtype))
+                    self.counts.store(at, window.taps.astype(dtype))
+
+        def all_of_one_cell() -> None:
+            firsts = simd.constant([lane % channels for lane in range(8)], dtype)
+            for at in simd.loop(0, length, 8 // channels * channels):
+                self.firsts.store(at, firsts)
+                self.counts.store(at, simd.full(1, dtype, 8))
+
+        simd.branch(is_flat, all_of_one_cell, window_by_window, likely=None)
 
     def _expand(self, block: Block, start: Vector, stop: Vector) -> None:
         job, form, lanes, reduction = self.job, self.form, self.lanes, self.reduction
@@ -88,6 +93,10 @@ class _Kernel:
         is_alone = (length <= lanes) & length.equals(job.row_length)
         limit = simd.where(is_alone, block.end_target, NO_SCRIBBLING)
         divisor = reduction.divisor(block, 1, 1, lanes)
+        results, ahead = (
+            job.buffers.values.pointer(job.traits.values),
+            block.end_target - block.target,
+        )
         for wanted in simd.loop(0, length, lanes):
             at = simd.maximum(simd.minimum(wanted, length - lanes), 0)  # overlap, so as to be whole
             base = self.firsts.load(at - at % form.channels)
@@ -101,6 +110,7 @@ class _Kernel:
                     near = self.rows.lines.load(offset, reach)
                     taps.append(reduction.only(mask, tuple(_pick(part, picks) for part in near)))
                 target = block.target + line * job.row_length + start * form.channels + at
+                results.prefetch(target + ahead)  # stores down a column would each wait for memory
                 reduction.write(target, self.reducer.fold(taps), divisor, length - at, limit)
 
 
@@ -116,6 +126,7 @@ def emit(arguments: Arguments, traits: Traits, reducer: Reducer, form: Form) -> 
 
 class Expansions(Loop):
     emit = emit
+    effort = 3
     has_lines = True
 
     @property

@@ -4,7 +4,7 @@ from ... import _simd as simd
 from ..._runtime.layout import round_up
 from ..._runtime.records import Count, Elements, Record
 from ..._simd import Pointer, Vector
-from ..._spec.dtypes import FLOAT64
+from ..._spec.dtypes import FLOAT64, INT64
 from ..reducers.base import Reducer
 from ..states import Lines, Reduction
 from ..walk import Block
@@ -38,7 +38,7 @@ def lay_out(reducer: Reducer, channels: int, tile: int, pixels: int) -> Setup:
     lines = lines if lines < _MOST_LINES else _MOST_LINES
     capacity = lines * pitch + _SPARE
     settings = Settings.pack(tile=tile, pitch=pitch, lines=lines, capacity=capacity)
-    return Setup(settings, capacity * reducer.state_bytes + 8 * lines)
+    return Setup(settings, capacity * reducer.state_bytes + 3 * 8 * lines)
 
 
 class FoldedRows:
@@ -49,18 +49,48 @@ class FoldedRows:
         self.settings = settings = Settings.read(reduction.job.settings)
         self.lines = Lines(reduction.reducer, reduction.job.scratch, settings.capacity)
         self.divisors = Pointer(self.lines.end, FLOAT64)  # the rows' share, for each line
+        # The first row and the taps of each row of windows. Blocks of whole planes share those.
+        self._rows = Pointer(self.divisors.at(settings.lines), INT64)
+        self._tabulated = simd.Variable((simd.integer(-1), simd.integer(0)))
+        self.end = self._rows.at(2 * settings.lines)
+
+    def cells_under(self, first: Vector, stop: Vector) -> tuple[Vector, Vector]:
+        """Give the pixels that the windows from `first` up to `stop` begin and end at."""
+        columns = self.reduction.job.columns
+        begin, last = (
+            simd.clamp(columns.taps(first).first, 0, columns.length),
+            columns.taps(stop - 1),
+        )
+        return begin, simd.clamp(last.first + last.taps, begin, columns.length)
+
+    def _tabulate(self, block: Block) -> None:
+        first_row, lines = self._tabulated.get()
+        with simd.when(
+            block.first_row.differs(first_row)
+            | (block.planes * block.rows > lines)
+            | block.opens_sheet
+        ):
+            for row in simd.loop(0, block.rows):
+                first, taps, share = self.reduction.job.rows.taps(block.first_row + row)
+                self._rows.store(2 * row, simd.from_scalars([first, taps]))
+                for plane in simd.loop(0, block.planes):
+                    self.divisors.store(plane * block.rows + row, share.astype(FLOAT64))
+            self._tabulated.set((block.first_row, block.planes * block.rows))
 
     def fill(self, block: Block, begin: Vector, end: Vector) -> None:
         """Fold the pixels from `begin` up to `end`. The rest of a line is litter."""
         reduction, job, channels = self.reduction, self.reduction.job, self.channels
         lanes, extent = _fold_lanes(reduction.reducer), job.rows
         length = (end - begin) * channels
-        for row in simd.loop(0, block.rows):
-            first, taps, share = extent.taps(block.first_row + row)
-            ahead = simd.where(block.planes > 1, block.ahead, extent.advance())
-            for plane in simd.loop(0, block.planes):
-                line = plane * block.rows + row
-                self.divisors.store(line, share.astype(FLOAT64))
+        ahead = simd.where(block.rows.equals(extent.outputs), block.ahead, extent.advance())
+        self._tabulate(block)
+        for plane in simd.loop(0, block.planes):
+            for row in simd.loop(0, block.rows):
+                line, first, taps = (
+                    plane * block.rows + row,
+                    self._rows.load(2 * row),
+                    self._rows.load(2 * row + 1),
+                )
                 top = block.plane(plane)[0].moved(first * extent.step, first * extent.index_step)
                 for at in simd.loop(0, length, lanes):
                     place = top.moved(begin * channels + at, begin * job.columns.index_step)

@@ -8,7 +8,7 @@ does that side by side. Then one tree of shuffles folds the lanes of them all.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,14 +21,15 @@ from ..._spec.pooling import Pooling
 from ..._spec.windows import Transposed
 from ..job import Traits
 from ..reducers.base import Reducer, State
-from ..states import NO_SCRIBBLING, Reduction, lanes_of_pixels, shuffled
+from ..states import NO_SCRIBBLING, Lines, Reduction, lanes_of_pixels, shuffled
 from ..view import GLOBAL, View
 from ..walk import Block, Place, divide_round_up
 from . import lines
 from .base import LONGEST_CHAIN, NO_SETUP, PREFETCH_BYTES, Loop, Setup
 
 _SOURCE_ROWS = 32  # that a group goes down before the next one starts, if there are no lines
-_SOURCE_TILE = 256  # windows
+_SOURCE_TILE = 2**15  # pixels
+_LONG_RUN = 16  # vectors, from which on windows are folded one after another
 
 
 @dataclass(frozen=True)
@@ -52,170 +53,226 @@ class _Group(NamedTuple):
     """Some windows of a row. Slots past their number repeat the last."""
 
     windows: Vector
-    starts: list[Place]  # from the row's column 0
+    starts: list[Place]  # from the start of the row
     taps: list[Vector]
     common: Vector  # pixels that every window has, in whole vectors. No more than one is left.
     divisors: Vector  # the columns' share, in each lane of the outputs
+    repeats: Vector  # of the whole group, along the row
+    step: Place  # from one repeat to the next
+
+
+class _Rows(NamedTuple):
+    """The rows that runs lie in: the source's own, or lines."""
+
+    first: Place
+    step: Place
+    number: Operand
+    target: Vector
+    read: Callable[[Place, Vector | None], State]  # a vector, or only so many of its lanes
+    is_clear: Vector | None  # whether whole vectors can be read past every run; None if always
+    divisor: Callable[[Vector], Operand]  # a row's share
 
 
 class _Kernel:
     def __init__(self, reduction: Reduction, form: Form) -> None:
         self.reduction, self.form, self.reducer = reduction, form, reduction.reducer
-        self.job = job = reduction.job
+        self.job = reduction.job
         self.lane_indices = reduction.lane_indices(form.lanes, form.channels)
-        self.near = PREFETCH_BYTES // job.traits.source.itemsize
         # Each slot's first pixel, taps and divisor.
         self.slots = Pointer(simd.stack(3 * 8 * form.group), INT64)
+        # If each row of the source has one window, the rows stand in for the windows of a row.
+        self.by_rows = self.job.columns.outputs.equals(1) & (not form.has_lines)
 
     def run_on_source(self) -> None:
-        job, single = self.job, self.job.columns.outputs.equals(1)
-        average = divide_round_up(job.columns.length, job.columns.outputs)
-        tile = simd.clamp(2**16 / simd.maximum(average, 1), self.form.group, _SOURCE_TILE)
-        tiles = divide_round_up(job.columns.outputs, tile)
-        cached = self.near * 4 / simd.maximum(abs(job.rows.step), 1)
-        most_rows = simd.where(single, 2**20, simd.maximum(cached, _SOURCE_ROWS))
-        for block in self.reduction.blocks(tiles, most_rows):
+        job, near = self.job, PREFETCH_BYTES // self.job.traits.source.itemsize
+        average = simd.maximum(job.columns.length / job.columns.outputs, 1)
+        tile = simd.maximum(_SOURCE_TILE / average & -self.form.group, self.form.group)
+        cached = near * 4 / simd.maximum(abs(job.rows.step), 1)
+        most_rows = simd.where(self.by_rows, 2**20, simd.maximum(cached, _SOURCE_ROWS))
+        # Uneven windows are taken down the rows, which then each want only their next few lines.
+        ahead = simd.where(self.by_rows | job.columns.slides, near, near // 16)
+
+        def read(place: Place, count: Vector | None) -> State:
+            self.reduction.source.prefetch(place.offset + ahead, self.form.lanes)
+            return self.reduction.read(place, self.form.lanes, self.lane_indices, count)
+
+        step = Place(job.rows.step, job.rows.index_step)
+        for block in self.reduction.blocks(divide_round_up(job.columns.outputs, tile), most_rows):
+            first = block.tile * tile
+            stop = simd.where(
+                self.by_rows, block.rows, simd.minimum(first + tile, job.columns.outputs)
+            )
+            reach = simd.maximum((block.rows - 1) * step.offset, 0) + self.form.lanes
+            reach += job.columns.length * self.form.channels
             for plane in simd.loop(0, block.planes):
                 origin, target = block.plane(plane)
-                row = block.first_row
-                top = origin.moved(row * job.rows.step, row * job.rows.index_step)
-                self._pool_source(block, top, target, block.tile * tile, tile)
-
-    def _pool_source(
-        self, block: Block, top: Place, target: Vector, first: Vector, tile: Vector
-    ) -> None:
-        """Pool a tile of some rows. If each has one window, a group is several rows instead."""
-        job, form, single = self.job, self.form, self.job.columns.outputs.equals(1)
-        stop = simd.where(single, block.rows, simd.minimum(first + tile, job.columns.outputs))
-        at = Variable(first)
-        for _ in simd.loop_while(lambda: at.get() < stop):
-            left = stop - at.get()
-            group = self._locate_group(simd.where(single, 0, at.get()), simd.where(single, 1, left))
-            count = simd.where(single, simd.minimum(left, form.group), group.windows)
-            rows_apart = [
-                simd.where(single, at.get() + simd.minimum(count - 1, slot), 0)
-                for slot in range(form.group)
-            ]
-            starts = [
-                start.moved(row * job.rows.step, row * job.rows.index_step)
-                for start, row in zip(group.starts, rows_apart, strict=True)
-            ]
-            group = group._replace(windows=count, starts=starts)
-            turns, rows = simd.where(single, left / count, block.rows), simd.where(single, count, 1)
-            divisor = self.reduction.divisor(block, 1, group.divisors, group.divisors.lanes)
-            is_alone = single | count.equals(job.columns.outputs)
-            limit = simd.where(is_alone, target + block.rows * job.row_length, NO_SCRIBBLING)
-            onward = simd.maximum(form.group * job.rows.step, self.near)
-            ahead = simd.where(single & (job.rows.step <= self.near), onward, self.near // 8)
-            last = (
-                simd.maximum((block.rows - 1) * job.rows.step, 0)
-                + job.columns.length * form.channels
-            )
-            clear = top.offset + last + form.lanes <= self.reduction.limit
-            fold = self._folder(group, functools.partial(self._read_source, ahead), clear)
-            for turn in simd.loop(0, turns):
-                down = turn * rows
-                state = fold(top.moved(down * job.rows.step, down * job.rows.index_step))
-                place = target + down * job.row_length + at.get() * form.channels
-                self.reduction.write(place, state, divisor, count * form.channels, limit)
-            at.set(at.get() + simd.where(single, turns * count, count))
-
-    def _read_source(self, ahead: Vector, place: Place, count: Vector | None) -> State:
-        self.reduction.source.prefetch(place.offset + ahead, self.form.lanes)
-        return self.reduction.read(place, self.form.lanes, self.lane_indices, count)
+                top, number = (
+                    _after(origin, block.first_row, step),
+                    simd.where(self.by_rows, 1, block.rows),
+                )
+                is_clear = top.offset + reach <= self.reduction.limit
+                rows = _Rows(top, step, number, target, read, is_clear, lambda _: 1)
+                self._pool(block, rows, first, stop, 0)
 
     def run_on_lines(self) -> None:
-        job, form = self.job, self.form
-        rows = lines.FoldedRows(self.reduction, form.channels)
-        settings = rows.settings
-        tiles = divide_round_up(job.columns.outputs, settings.tile)
-        for block in self.reduction.blocks(tiles, settings.lines):
-            at = Variable(block.tile * settings.tile)
-            stop = simd.minimum(at.get() + settings.tile, job.columns.outputs)
-            begin, last = job.columns.taps(at.get()).first, job.columns.taps(stop - 1)
-            begin = simd.clamp(begin, 0, job.columns.length)
-            end = simd.clamp(last.first + last.taps, begin, job.columns.length)
-            rows.fill(block, begin, end)
-            for _ in simd.loop_while(lambda: at.get() < stop):  # noqa: B023
-                group = self._locate_group(at.get(), stop - at.get(), begin)
-                fold = self._folder(
-                    group, lambda place, _: rows.lines.load(place.offset, form.lanes)
-                )
-                is_alone = group.windows.equals(job.columns.outputs)
-                limit = simd.where(is_alone, block.end_target, NO_SCRIBBLING)
-                for line in simd.loop(0, block.planes * block.rows):
-                    state = fold(Place(line * settings.pitch, simd.integer(0)))
-                    share, lanes = rows.divisors.load(line), group.divisors.lanes
-                    divisor = self.reduction.divisor(block, share, group.divisors, lanes)
-                    target = block.target + line * job.row_length + at.get() * form.channels
-                    self.reduction.write(
-                        target, state, divisor, group.windows * form.channels, limit
-                    )
-                at.set(at.get() + group.windows)
-
-    def _locate_group(self, first: Vector, most: Vector, origin: Operand = 0) -> _Group:
-        """Take up to `most` windows from `first` on, while their lengths are near enough."""
-        form, columns, slots = self.form, self.job.columns, self.slots
-        most = simd.minimum(most, form.group)
-        found = Variable((simd.integer(0), simd.integer(2**62), simd.integer(0)))
-        going = Variable(simd.full(True, bool))
-        for _ in simd.loop_while(going.get):
-            count, shortest, longest = found.get()
-            window = columns.taps(first + count)
-            shortest, longest = (
-                simd.minimum(shortest, window.taps),
-                simd.maximum(longest, window.taps),
+        job, form, zero = self.job, self.form, simd.integer(0)
+        folded = lines.FoldedRows(self.reduction, form.channels)
+        settings = folded.settings
+        for block in self.reduction.blocks(
+            divide_round_up(job.columns.outputs, settings.tile), settings.lines
+        ):
+            first = block.tile * settings.tile
+            stop = simd.minimum(first + settings.tile, job.columns.outputs)
+            begin, end = folded.cells_under(first, stop)
+            folded.fill(block, begin, end)
+            rows = _Rows(
+                first=Place(zero, zero),
+                step=Place(settings.pitch, zero),
+                number=block.planes * block.rows,
+                target=block.target,
+                read=lambda place, _: folded.lines.load(place.offset, form.lanes),
+                is_clear=None,
+                divisor=folded.divisors.load,
             )
-            fits = (simd.maximum(longest - 1, 0) & -form.pixels) <= shortest
-            with simd.when(fits):
+            self._pool(block, rows, first, stop, begin)
+
+    def _pool(
+        self, block: Block, rows: _Rows, first: Vector, stop: Vector, origin: Operand
+    ) -> None:
+        """Pool the windows from `first` up to `stop`, in rows that start at the pixel `origin`."""
+        job, channels, at = self.job, self.form.channels, Variable(first)
+        for _ in simd.loop_while(lambda: at.get() < stop):
+            group = self._next_group(at.get(), stop, origin)
+            fold, outputs = self._folder(group, rows), group.windows * channels
+            # Stores may scribble only if everything after them is still to be written.
+            is_alone = group.windows.equals(job.columns.outputs)
+            limit = simd.where(is_alone, rows.target + rows.number * job.row_length, NO_SCRIBBLING)
+            for row in simd.loop(0, rows.number):
+                start, share = _after(rows.first, row, rows.step), rows.divisor(row)
+                divisor = self.reduction.divisor(block, share, group.divisors, group.divisors.lanes)
+                target = rows.target + row * job.row_length + at.get() * channels
+                for repeat in simd.loop(0, group.repeats):
+                    state = fold(_after(start, repeat, group.step))
+                    self.reduction.write(target + repeat * outputs, state, divisor, outputs, limit)
+            at.set(at.get() + group.repeats * group.windows)
+
+    def _next_group(self, first: Vector, stop: Vector, origin: Operand) -> _Group:
+        """Evenly spaced windows make groups that repeat. Others are looked up one by one."""
+        form, job, windows = self.form, self.job, self.job.columns.sliding()
+        first_whole, end_whole = windows.whole()
+        even = simd.where(
+            job.columns.slides & (first >= first_whole), simd.minimum(stop, end_whole), 0
+        )
+        even = simd.where(self.by_rows, stop, even) - first
+        is_even = self.by_rows | (even >= form.group)
+        most = simd.where(is_even, 1, simd.minimum(stop - first, form.group))
+        found, common = self._look_up(simd.where(self.by_rows, 0, first), most, origin)
+        count = simd.where(is_even, simd.minimum(even, form.group), found)
+
+        along = Place(windows.stride * form.channels, windows.stride * job.columns.index_step)
+        down = Place(job.rows.step, job.rows.index_step)
+        step = Place(*(simd.where(self.by_rows, a, b) for a, b in zip(down, along, strict=True)))
+        skipped, starts, taps, shares = simd.where(self.by_rows, first, 0), [], [], []
+        for slot in range(form.group):
+            entry = simd.minimum(found - 1, slot)
+            pixel, length, share = (self.slots.load(n * form.group + entry) for n in range(3))
+            start = Place(pixel * form.channels, pixel * job.columns.index_step)
+            starts.append(_after(start, skipped + simd.minimum(count - 1, slot) - entry, step))
+            taps.append(length)
+            shares.append(share.astype(self.reducer.divisor_dtype))
+        lanes = [lane // form.channels % form.group for lane in range(form.group * form.room)]
+        divisors, repeats = (
+            simd.shuffle(simd.from_scalars(shares), lanes),
+            simd.where(is_even, even / count, 1),
+        )
+        onward = Place(count * step.offset, count * step.position)
+        return _Group(count, starts, taps, common, divisors, repeats, onward)
+
+    def _look_up(self, first: Vector, most: Vector, origin: Operand) -> tuple[Vector, Vector]:
+        """Fill up to `most` slots, while lengths are near enough. Give how many, and `common`."""
+        form, zero = self.form, simd.integer(0)
+        found, going = Variable((zero, simd.integer(2**62), zero)), Variable(simd.full(True, bool))
+        for _ in simd.loop_while(going.get):
+            count, shortest, common = found.get()
+            window = self.job.columns.taps(first + count)
+            shortest = simd.minimum(shortest, window.taps)
+            common = simd.maximum(common, window.taps - 1 & -form.pixels)
+            with simd.when(common <= shortest):
                 start = simd.where(window.taps > 0, window.first - origin, 0)
                 for field, value in enumerate((start, window.taps, window.divisor)):
-                    slots.store(field * form.group + count, value)
-                found.set((count + 1, shortest, longest))
-            going.set(fits & (count + 1 < most))
-        count, _, longest = found.get()
-        numbers = [simd.minimum(count - 1, slot) for slot in range(form.group)]
-        starts, taps, shares = ([slots.load(n * form.group + k) for k in numbers] for n in range(3))
-        places = [Place(start * form.channels, start * columns.index_step) for start in starts]
-        divisors = simd.from_scalars([share.astype(self.reducer.divisor_dtype) for share in shares])
-        lanes = [lane // form.channels % form.group for lane in range(form.group * form.room)]
-        common = simd.maximum(longest - 1, 0) & -form.pixels
-        return _Group(count, places, taps, common, simd.shuffle(divisors, lanes))
+                    self.slots.store(field * form.group + count, value)
+                found.set((count + 1, shortest, common))
+            going.set((common <= shortest) & (count + 1 < most))
+        return found.get()[0], found.get()[2]
 
-    def _folder(
-        self,
-        group: _Group,
-        read: Callable[[Place, Vector | None], State],
-        clear: Vector | None = None,
-    ) -> Callable[[Place], State]:
+    def _folder(self, group: _Group, rows: _Rows) -> Callable[[Place], State]:
         """Make the function that folds a group's windows in the row that starts at some place."""
-        form, reduction, index_step = self.form, self.reduction, self.job.columns.index_step
-        counts = [(taps - group.common) * form.channels for taps in group.taps]
-        masks = [reduction.lane_mask(0, count, form.lanes) for count in counts]
-
-        used = None if form.room == form.channels else simd.integer(form.pixels * form.channels)
-
-        def read_all(row: Place, pixel: Vector, counts: list) -> list[State]:
-            row = row.moved(pixel * form.channels, pixel * index_step)
-            pairs = zip(group.starts, counts, strict=True)
-            states = [read(row.moved(*start), count) for start, count in pairs]
-            if not form.has_lines:
-                reduction.inspect(states)
-            return states
+        form, reduction = self.form, self.reduction
+        rests = [(taps - group.common) * form.channels for taps in group.taps]
+        masks = [reduction.lane_mask(0, rest, form.lanes) for rest in rests]
 
         def fold(row: Place) -> State:
-            whole = functools.partial(read_all, row, group.common, [None] * form.group)
-            partly = functools.partial(read_all, row, group.common, counts)
-            last = whole() if clear is None else simd.branch(clear, whole, partly)
-            totals = [Variable(reduction.only(*pair)) for pair in zip(masks, last, strict=True)]
-            for pixel in simd.loop(0, group.common, form.pixels):
-                for total, state in zip(
-                    totals, read_all(row, pixel, [used] * form.group), strict=True
-                ):
-                    reduction.add(total, state)
-            return self._fold_lanes([total.get() for total in totals])
+            starts = [row.moved(*start) for start in group.starts]
+
+            def ends(counts: Sequence[Vector | None] = ()) -> list[State]:
+                return self._read(rows, starts, group.common, counts)
+
+            last = (
+                ends()
+                if rows.is_clear is None
+                else simd.branch(rows.is_clear, ends, lambda: ends(rests))
+            )
+            totals = Variable([reduction.only(*pair) for pair in zip(masks, last, strict=True)])
+            is_long = group.common >= _LONG_RUN * form.pixels
+            with simd.when(is_long, likely=False):
+                self._add(totals, self._fold_in_turn(rows, starts, group))
+            for pixel in simd.loop(0, simd.where(is_long, 0, group.common), form.pixels):
+                self._add(totals, self._read(rows, starts, pixel))
+            return self._fold_lanes(totals.get())
 
         return fold
+
+    def _read(
+        self,
+        rows: _Rows,
+        starts: Sequence[Place],
+        pixel: Vector,
+        counts: Sequence[Vector | None] = (),
+    ) -> list[State]:
+        """Read a vector of pixels, or only `counts` lanes, from `pixel` on in each of some runs."""
+        form, step = self.form, Place(simd.integer(self.form.channels), self.job.columns.index_step)
+        used = None if form.room == form.channels else simd.integer(form.pixels * form.channels)
+        pairs = zip(starts, counts or [used] * len(starts), strict=True)
+        states = [rows.read(_after(start, pixel, step), count) for start, count in pairs]
+        if not form.has_lines:
+            self.reduction.inspect(states)
+        return states
+
+    def _add(self, totals: Variable[list[State]], states: Sequence[State]) -> None:
+        totals.set([self.reducer.combine(*pair) for pair in zip(totals.get(), states, strict=True)])
+
+    def _fold_in_turn(self, rows: _Rows, starts: Sequence[Place], group: _Group) -> list[State]:
+        """Fold the common pixels of long runs one run at a time, which memory serves best."""
+        form, reducer, index_step = self.form, self.reducer, self.job.columns.index_step
+        places = Pointer(simd.stack(2 * 8 * form.group), INT64)
+        for slot, start in enumerate(starts):
+            places.store(2 * slot, simd.from_scalars(start))
+        capacity = form.group * form.lanes
+        kept = Lines(reducer, simd.stack(capacity * reducer.state_bytes), simd.integer(capacity))
+        kept.clear(0, capacity)
+        pixels = range(0, max(form.group // 2, 2) * form.pixels, form.pixels)  # to hide latency
+        stride = len(pixels) * form.pixels
+        for number in simd.loop(0, group.windows):
+            start = Place(places.load(2 * number), places.load(2 * number + 1))
+            abreast = [start.moved(pixel * form.channels, pixel * index_step) for pixel in pixels]
+            totals = Variable([reducer.identity(form.lanes)] * len(pixels))
+            for pixel in simd.loop(0, group.common & -stride, stride):
+                self._add(totals, self._read(rows, abreast, pixel))
+            total = Variable([reducer.fold(totals.get())])
+            for pixel in simd.loop(group.common & -stride, group.common, form.pixels):
+                self._add(total, self._read(rows, [start], pixel))
+            kept.store(number * form.lanes, total.get()[0])
+        return [kept.load(slot * form.lanes, form.lanes) for slot in range(form.group)]
 
     def _fold_lanes(self, states: list[State]) -> State:
         """Fold the pixels of each state, and give the results side by side.
@@ -240,6 +297,10 @@ class _Kernel:
             halves = [lanes(range(start, start + pixels)) for start in (0, pixels)]
             state = self.reducer.fold([shuffled(state, half) for half in halves])
         return shuffled(state, [n % (pixels * channels) for n in range(pixels * self.form.room)])
+
+
+def _after(place: Place, times: Operand, step: Place) -> Place:
+    return place.moved(times * step.offset, times * step.position)
 
 
 def emit(arguments: Arguments, traits: Traits, reducer: Reducer, form: Form) -> Vector:
@@ -267,7 +328,7 @@ class Runs(Loop):
         return not (self.has_lines and columns and columns.stride > 8 * columns.size + 16)
 
     def longest_chain(self, rows: int, columns: int) -> int:
-        return max(rows, columns // 8)
+        return max(rows, columns // (32 if self.view.known_channels == 1 else 8))
 
     def choices(self, reducer: Reducer) -> tuple[Form]:
         channels, itemsize = self.view.known_channels, reducer.accumulator.itemsize

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Needs(NamedTuple):
     cells: int  # the most in a window
     long: bool  # float32 would drift over so many additions
     wide_indices: bool  # they do not fit int32
-    careful: bool = False  # the quick reducer gave up
+    failures: int = 0  # how many quicker reducers have given up
 
     @property
     def result(self) -> np.dtype:
@@ -40,6 +40,12 @@ class Needs(NamedTuple):
         operation = OPERATIONS[self.pooling.operation]
         dtype = operation.accumulator(self.source, self.result, self.cells)
         return FLOAT64 if self.long and dtype == FLOAT32 else dtype
+
+    def watched(self, exponent: float = 1) -> Literal["totals", "cells"] | None:
+        """Give what a sum of powers is to watch for an overflow."""
+        if not self.powers_leave_range(exponent):
+            return None
+        return "cells" if self.failures else "totals"
 
     def powers_leave_range(self, exponent: float) -> bool:
         """Tell whether a sum of powers of the cells can overflow or underflow the accumulator."""
@@ -61,7 +67,7 @@ def _extreme(needs: Needs, largest: bool) -> Reducer:
         reducer = replace(reducer, of="truth")
     if is_float(source) and reducer.of != "truth" and not pooling.skipna:
         for_free = simd.quick_extreme_keeps_nan() and pooling.indexed is None
-        reducer = replace(reducer, on_nan="keep" if needs.careful or for_free else "alarm")
+        reducer = replace(reducer, on_nan="keep" if needs.failures or for_free else "alarm")
     if pooling.indexed is None:
         return reducer
     width = 8 if needs.wide_indices else max(accumulator.itemsize, 4)
@@ -69,10 +75,10 @@ def _extreme(needs: Needs, largest: bool) -> Reducer:
 
 
 def _backed(needs: Needs, quick: Sum, backup_of: Callable[[Sum], Reducer]) -> Reducer:
-    """Give `quick`, or what replaces it once it has given up. Beyond float64, `backup_of` does."""
-    if not (needs.careful and quick.alarms):
+    """Give `quick` until it has given up twice. `backup_of` gives more range than float64."""
+    if needs.failures < 2 or not quick.watches:
         return quick
-    plain = replace(quick, alarms=False)
+    plain = replace(quick, watches=None)
     if plain.accumulator == FLOAT64:
         return Backed(FLOAT64, plain, backup_of(plain))
     wide = _REDUCERS[OPERATIONS[needs.pooling.operation].reducer](needs._replace(long=True))
@@ -87,7 +93,7 @@ def _sum(needs: Needs) -> Reducer:
     saturates = needs.pooling.dtype is not None and not is_float(needs.result)
     if saturates and not is_float(needs.source) and sum_bound(needs.source, needs.cells) > 2**63:
         return LongSum(INT64, needs.result.kind == "i", None)
-    return _backed(needs, Sum(needs.accumulator, needs.powers_leave_range(1)), _scaled)
+    return _backed(needs, Sum(needs.accumulator, needs.watched()), _scaled)
 
 
 def _mean(needs: Needs) -> Reducer:
@@ -100,8 +106,10 @@ def _mean(needs: Needs) -> Reducer:
             return LongSum(INT64, result.kind == "i", "zero" if pooling.truncate else "nearest")
         else:  # within these bounds no quotient comes near enough to a half to round the wrong way
             quotient = FLOAT32 if bound <= 2**22 else FLOAT64
-    alarms, rounds = needs.powers_leave_range(1), not is_float(result)
-    quick = Mean(needs.accumulator, alarms, quotient, pooling.min_count > 1, rounds, source == "u1")
+    watched, rounds = needs.watched(), not is_float(result)
+    quick = Mean(
+        needs.accumulator, watched, quotient, pooling.min_count > 1, rounds, source == "u1"
+    )
     return _backed(needs, quick, _scaled)
 
 
@@ -111,9 +119,11 @@ def _norm(needs: Needs) -> Reducer:
         return _extreme(needs, exponent > 0)
     whole = int(exponent) if exponent in (1, 2, 3, 4) else 0
     needs = needs._replace(long=needs.long or whole not in (1, 2))
-    alarms, divides = needs.powers_leave_range(exponent), pooling.divisor is not None
-    quick = Norm(needs.accumulator, alarms, whole, pooling.absolute, divides, alarms and whole != 1)
-    plain = replace(quick, alarms=False)
+    watched, divides = needs.watched(exponent), pooling.divisor is not None
+    quick = Norm(
+        needs.accumulator, watched, whole, pooling.absolute, divides, bool(watched) and whole != 1
+    )
+    plain = replace(quick, watches=None)
     return _backed(needs, quick, lambda _: RelativeNorm(FLOAT64, plain, exponent > 0))
 
 

@@ -36,7 +36,7 @@ class Constants(Record):
 class Alarm:
     """Notes that a quick reducer met values that it may get wrong, such as NaN or a huge sum.
 
-    The kernel then gives up, and the plan runs the same loop with the careful reducer.
+    The kernel then gives up, and the plan runs the same loop with a more careful reducer.
     """
 
     def __init__(self) -> None:

@@ -51,13 +51,14 @@ class Norm(Sum):
         if self._negates:
             return (simd.math("fma", -value, value, 0),)
         power = self.power(value, context)
-        if self.alarms and self.may_underflow:
+        if self.watches and self.may_underflow:
             underflows = (abs(power) < self._least_normal) & value.differs(0)
             context.alarm.sound_on([all_bits(underflows, power.dtype)])
         return (power,)
 
     def inspect(self, lifted: Sequence[State], context: Context) -> None:
-        if self.alarms and self._negates:
+        super().inspect(lifted, context)
+        if self.watches and self._negates:
             # Read as signed integers, the negative floats nearest to zero are the lowest of all.
             bits = f"i{self.accumulator.itemsize}"
             lowest = functools.reduce(simd.minimum, [state[0].view(bits) for state in lifted])

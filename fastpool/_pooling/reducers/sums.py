@@ -1,6 +1,9 @@
 """Sums and means."""
 
+import functools
 import math
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,14 +12,15 @@ import numpy as np
 from ... import _simd as simd
 from ..._simd import Vector, where
 from ..._spec.dtypes import INT64
-from .base import Cells, Context, Divisor, Part, Reducer, State
+from .base import Cells, Context, Divisor, Part, Reducer, State, all_bits
 
 _HEADROOM = 2.0**64  # more than the cells of any window
 
 
 @dataclass(frozen=True)
 class Sum(Reducer):
-    alarms: bool  # on a total that may have overflowed
+    # What sounds the alarm for an overflow. Watching the totals is quicker, but NaN sounds it too.
+    watches: Literal["totals", "cells"] | None
 
     @property
     def adds_integers(self) -> bool:
@@ -25,8 +29,16 @@ class Sum(Reducer):
     def is_trusted(self, total: Vector) -> Vector:
         return abs(total) < math.inf
 
+    def inspect(self, lifted: Sequence[State], context: Context) -> None:
+        if self.watches == "cells":
+            # float32 adds up only windows of fewer cells than the headroom.
+            headroom = _HEADROOM if self.accumulator.itemsize == 8 else 2.0**24
+            safe = float(np.finfo(self.accumulator.str).max) / headroom
+            huge = functools.reduce(operator.or_, [abs(state[0]) > safe for state in lifted])
+            context.alarm.sound_on([all_bits(huge, self.accumulator)])
+
     def total(self, state: State, context: Context) -> Vector:
-        if self.alarms:
+        if self.watches == "totals":
             context.alarm.sound_unless_finite(state[0])
         return state[0]
 

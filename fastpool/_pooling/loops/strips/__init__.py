@@ -11,7 +11,9 @@ not overlap downward there is nothing to carry, so a long row is swept along ins
 import math
 
 from .... import _simd as simd
+from ...._spec.pooling import Pooling
 from ...reducers.base import Reducer
+from ...view import View
 from ..base import LARGEST_STEP, Loop
 from .form import Form
 from .sweeps import emit
@@ -23,6 +25,11 @@ _STRIDES = 1, 2, 3, 4, 8  # along a row, for which fixed shuffles pay
 
 class Strips(Loop):
     emit = emit
+
+    def __init__(self, pooling: Pooling, view: View) -> None:
+        super().__init__(pooling, view)
+        if columns := view.columns.sliding:  # each tap past the stride is another fold of the row
+            self.effort = 1 + max(columns.size - columns.stride, 0) / 4
 
     def applies(self) -> bool:
         view = self.view

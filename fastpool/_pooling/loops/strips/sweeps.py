@@ -107,10 +107,9 @@ class _Kernel:
         """One loop serves both directions, with steps that are chosen at run time."""
         form, job = self.form, self.job
         along = (strips >= _LEAST_ALONG) | (strips > block.rows)
-        onward = form.width * form.stride, job.columns.index_step * (form.pixels * form.stride)
-        sideways = _Turn(
-            Place(*map(simd.integer, onward)), simd.integer(form.width), simd.integer(0)
-        )
+        pixels = simd.integer(form.pixels * form.stride)
+        onward = Place(pixels * (form.channels or 1), pixels * job.columns.index_step)
+        sideways = _Turn(onward, simd.integer(form.width), simd.integer(0))
         steps = sideways, self._step_down(1)
         inner, outer = simd.branch(along, lambda: steps, lambda: steps[::-1], likely=None)
         turns, sweeps = simd.where(along, strips, block.rows), simd.where(along, block.rows, strips)
