@@ -245,6 +245,17 @@ def test_each_mean_of_a_pyramid_is_of_the_original_cells(dtype):
         assert_allclose(level, want.astype(dtype), rtol=1e-13, atol=1e-15, strict=True)
 
 
+def test_a_pyramid_with_holes_is_built_in_slabs(monkeypatch):
+    monkeypatch.setattr("fastpool._pooling.pyramids._SLAB_BYTES", 100)
+    x = np.ma.masked_greater(RASTER, 0)
+    marked = fp.pyramid(x.filled(9), 2, nodata=9)
+    for size, masked, plain_level in zip((2, 4), fp.pyramid(x, 2), marked, strict=True):
+        cells = plain.listed(x.shape, (size, size), ceil_mode=True)
+        want, empty = plain.reduce_windows(x.data, cells, np.mean, x.mask)
+        assert_allclose(masked.filled(9), np.where(empty, 9, want))
+        assert_allclose(plain_level, np.where(empty, 9, want))
+
+
 def test_pyramids_of_labels_chunks_and_named_dimensions():
     labels = level = random_array(0, (13, 22), "u4") % 3
     for got in fp.pyramid(labels, 2, reduce="mode", nodata=0):

@@ -1,7 +1,6 @@
 """Pyramids of images and volumes."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal, TypedDict, Unpack, overload
 
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._containers.pooler import Pooler, run_pooling
 from .._containers.runner import as_unread
-from .._pooling.pyramids import blocks_of, has_exact_totals, mean_levels
+from .._pooling.pyramids import blocks_of, has_exact_totals, mean_levels, slab_by_slab
 from .._spec.arguments import (
     LARGEST_ATTRIBUTE,
     Array,
@@ -21,6 +20,7 @@ from .._spec.arguments import (
     errors_of,
     is_labelled,
     is_lazy,
+    is_masked,
     per_axis,
 )
 from .._spec.operations import OperationName
@@ -121,13 +121,16 @@ def pyramid(
             source = unread if is_lazy(unread) else as_array("x", unread, allow_masked=True)
     if not is_mean:
         return [source := _LEVEL.run(source, (place, 1, *options)) for _ in range(count)]
-    if type(source) is np.ndarray and not skipna and nodata is None:
-        factors = _factors(source.ndim, *place)
-        if _adds_up(source, factors, count):
-            return mean_levels(run_pooling, source, factors, count)
-    return [_LEVEL.run(source, (place, steps, *options)) for steps in range(1, count + 1)]
 
+    def from_original(cells: Any) -> list[Any]:
+        return [_LEVEL.run(cells, (place, steps, *options)) for steps in range(1, count + 1)]
 
-def _adds_up(x: Array, factors: Mapping[int, int], levels: int) -> bool:
-    cells = math.prod(min(factor**levels, x.shape[axis]) for axis, factor in factors.items())
-    return x.size > 0 and x.dtype.kind != "c" and has_exact_totals(x.dtype, cells)
+    if not isinstance(source, np.ndarray) or not source.size:
+        return from_original(source)
+    factors = _factors(source.ndim, *place)
+    has_holes = (
+        is_masked(source) or nodata is not None or (skipna and source.dtype.kind not in "iu")
+    )
+    if not has_holes and has_exact_totals(source, factors, count):
+        return mean_levels(run_pooling, source, factors, count)
+    return slab_by_slab(from_original, source, factors, count)

@@ -1,4 +1,4 @@
-"""A pyramid of means that reads its input once: each level's totals are pooled from the last's."""
+"""Pyramids of means that read their input once."""
 
 import functools
 import math
@@ -6,11 +6,14 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from .._spec.arguments import Array
+from .._runtime.layout import memory_order, round_up
+from .._spec.arguments import Array, is_masked, keep_fill_value
 from .._spec.dtypes import FLOAT64, is_float
 from .._spec.operations import sum_bound
 from .._spec.pooling import Pooling
 from .._spec.windows import Sliding
+
+_SLAB_BYTES = 2**23
 
 Run = Callable[[Pooling, Array], Array]
 
@@ -20,12 +23,32 @@ def blocks_of(sizes: Mapping[int, int]) -> dict[int, Sliding]:
     return {axis: Sliding(size, size, rounding="ceil") for axis, size in sizes.items()}
 
 
-def has_exact_totals(dtype: np.dtype, cells: int) -> bool:
-    """Tell whether `mean_levels` can add up so many cells, and divide without a wrong digit."""
-    return is_float(dtype) or sum_bound(dtype, cells) <= 2**51
+def slab_by_slab(
+    build: Callable[[Array], list[Array]], x: Array, factors: Mapping[int, int], levels: int
+) -> list[Array]:
+    """Build all the levels of one slab of `x` while that is in the caches, then of the next."""
+    if x.nbytes <= _SLAB_BYTES:
+        return build(x)
+    axis = next(axis for axis in memory_order(x.shape, x.strides) if x.shape[axis] > 1)
+    window = factors.get(axis, 1) ** levels
+    step = round_up(max(_SLAB_BYTES * x.shape[axis] // x.nbytes, 1), window)
+    starts, before = range(0, x.shape[axis], step), [slice(None)] * axis
+    slabs = [build(x[(*before, slice(start, start + step))]) for start in starts]
+    if not is_masked(x):
+        return [np.concatenate(parts, axis) for parts in zip(*slabs, strict=True)]
+    return [
+        keep_fill_value(np.ma.concatenate(parts, axis), x) for parts in zip(*slabs, strict=True)
+    ]
+
+
+def has_exact_totals(x: Array, factors: Mapping[int, int], levels: int) -> bool:
+    """Tell whether `mean_levels` can add up the cells, and divide without a wrong digit."""
+    cells = math.prod(min(factor**levels, x.shape[axis]) for axis, factor in factors.items())
+    return is_float(x.dtype) or (x.dtype.kind != "c" and sum_bound(x.dtype, cells) <= 2**51)
 
 
 def mean_levels(run: Run, x: Array, factors: Mapping[int, int], levels: int) -> list[Array]:
+    """Pool each level's totals from those of the level before, and divide them."""
     dtype, totals, found = x.dtype.newbyteorder("="), x, []
     sizes, scale = dict.fromkeys(factors, 1), 1
     for _ in range(levels):

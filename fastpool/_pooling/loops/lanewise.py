@@ -9,7 +9,14 @@ import numpy as np
 from ... import _simd as simd
 from ..._simd import Pointer, Variable, Vector, where
 
-_CHAINS = 4  # of additions side by side, to hide their latency
+_CHAINS = 8  # of additions side by side, to hide their latency
+
+
+def _extreme(a: Vector, b: Vector, largest: bool) -> Vector:
+    if a.dtype.kind == "f":
+        return simd.quick_extreme(a, b, largest)
+    # By name, since LLVM would make blends of some selections that share a comparison.
+    return simd.math(("s" if a.dtype.kind == "i" else "u") + ("max" if largest else "min"), a, b)
 
 
 def network_sort(cells: Sequence[Vector]) -> list[Vector]:
@@ -24,7 +31,7 @@ def _merge(a: list[Vector], b: list[Vector]) -> list[Vector]:
     if not (a and b):
         return a + b
     if len(a) == len(b) == 1:
-        return [simd.quick_extreme(a[0], b[0], False), simd.quick_extreme(b[0], a[0], True)]
+        return [_extreme(a[0], b[0], False), _extreme(b[0], a[0], True)]
     (least, *evens), odds = _merge(a[::2], b[::2]), _merge(a[1::2], b[1::2])
     pairs = [_merge(odds[n : n + 1], evens[n : n + 1]) for n in range(max(len(odds), len(evens)))]
     return [least, *(cell for pair in pairs for cell in pair)]
@@ -35,8 +42,8 @@ def of_rank(a: list[Vector], b: list[Vector], rank: int) -> Vector:
     tops = []
     for from_a in range(max(rank + 1 - len(b), 0), min(rank + 1, len(a)) + 1):
         ends = a[:from_a][-1:] + b[: rank + 1 - from_a][-1:]
-        tops.append(functools.reduce(lambda x, y: simd.quick_extreme(x, y, True), ends))
-    return functools.reduce(lambda x, y: simd.quick_extreme(x, y, False), tops)
+        tops.append(functools.reduce(lambda x, y: _extreme(x, y, True), ends))
+    return functools.reduce(lambda x, y: _extreme(x, y, False), tops)
 
 
 def bisect(cells: Sequence[Vector], rank: int, with_next: bool) -> tuple[Vector, Vector]:

@@ -117,7 +117,8 @@ class _Kernel:
         highest = row.top + simd.maximum(down, 0) + row.block.layers.highest
         # The last element at which the first tap's loads may start without leaving the array.
         last = self.limit - highest - reach - form.wide
-        last = where(row.rows.equals(rows) & row.layers.equals(layers), last, -1)
+        enough = self.windows.constants.min_count <= form.cells
+        whole = row.rows.equals(rows) & row.layers.equals(layers) & enough
         lines = [
             row.top + self._layer_offset(row, layer) + number * self.row_step
             for layer in range(layers)
@@ -126,25 +127,42 @@ class _Kernel:
         if form.pairs:  # a row that has no partner is pooled twice
             lines.append(row.top + where(row.together > 1, down, 0))
         targets = [target, target + (row.together - 1) * self.job.row_length][: 1 + form.pairs]
-        at = Variable(start)
-        for _ in simd.loop_while(lambda: at.get() < stop):
+        at, undo, clean = Variable(start), Variable(start), Variable(simd.full(True, BOOL))
+
+        def locate() -> tuple[Vector, Vector]:
+            """Give the element of the next vector's first tap, and how many lanes are outputs."""
             count, first = simd.minimum(stop - at.get(), form.lanes), at.get() * form.stride
             if form.by_pixel:
                 column, channel = at.get() / self.channels, at.get() % self.channels
                 count = simd.minimum(count, self.channels - channel)
                 first = column * columns.stride * self.channels + channel
-            first -= columns.before * self.channels
-            end = first + reach + (count - form.channels) * form.stride + form.channels
-            done = Variable(simd.full(False, BOOL))
-            with simd.when((first >= 0) & (first <= last) & (end <= self.line), likely=True):
-                places = [each + at.get() for each in targets]
-                done.set(self._pool_whole(lines, first, places, count))
-            with simd.when(~done.get(), likely=False):
+            return first - columns.before * self.channels, count
+
+        # A vector's windows lie on the input if it starts from `low` on, and before `high`.
+        low, high = (column * self.channels for column in columns.whole())
+        high = where(high >= stop, stop, high if form.by_pixel else high - form.lanes + 1)
+
+        def goes_on() -> Vector:
+            return (at.get() < high) & (locate()[0] <= last) & clean.get()
+
+        for _ in simd.loop_while(lambda: at.get() < stop):
+            clean.set(simd.full(True, BOOL))
+            with simd.when(whole & (at.get() >= low)):
+                for _ in simd.loop_while(goes_on):
+                    first, count = locate()
+                    places = [each + at.get() for each in targets]
+                    clean.set(self._pool_whole(lines, first, places, count))
+                    undo.set(at.get())  # so that no address has to wait for `clean`
+                    # With a constant step, LLVM would keep a pointer for each tap, and spill them.
+                    at.set(at.get() + count)
+                at.set(where(clean.get(), at.get(), undo.get()))
+            with simd.when(at.get() < stop):
+                first, count = locate()
                 for number in simd.loop(0, row.together):
                     one = row._replace(top=row.top + number * self.row_step)
                     place = target + number * self.job.row_length + at.get()
                     self._pool_staged(one, first, place, count)
-            at.set(at.get() + count)
+                at.set(at.get() + count)
 
     def _layer_offset(self, row: _Row, layer: Operand) -> Operand:
         """Give a layer's offset from the first, or 0 if the window has no such layer."""
@@ -184,9 +202,13 @@ class _Kernel:
             flaws.append(stack[-1].isnan())
         flawed = functools.reduce(operator.or_, flaws).any()
         results = [self._mode(stack)] if windows.statistic.is_mode else self._quantiles(stack)
-        for target, result in zip(targets, results, strict=True):
-            windows.write(target, result, count)
-        return ~flawed & (windows.constants.min_count <= form.cells)
+
+        def write(count: Vector | None) -> None:
+            for target, result in zip(targets, results, strict=True):
+                windows.write(target, result, count)
+
+        simd.branch(count >= form.lanes, lambda: write(None), lambda: write(count))
+        return ~flawed
 
     def _mode(self, stack: list[Vector]) -> Vector:
         form, encode = self.form, self.windows.encode
@@ -235,8 +257,8 @@ class _Kernel:
             present = [self.presence.load(at, lanes).astype(BOOL) for at in offsets]
             result = windows.encode(lanewise.most_frequent(stack, present))
         else:
-            rank, fraction = windows.rank(cells.astype("i4"))
-            self._plug_holes(self.form.rank - rank.astype(self.counter))
+            rank, fraction = windows.rank(cells)
+            self._plug_holes(self.form.rank - rank)
             stack = [self.staged.load(at, lanes) for at in offsets]
             result = windows.between(*self._select(stack, True), fraction)
         windows.write_checked(target, result, cells, has_nan, count)

@@ -10,7 +10,7 @@ import numpy as np
 from ... import _simd as simd
 from ..._runtime.arguments import Arguments
 from ..._simd import Operand, Pointer, Vector, where
-from ..._spec.dtypes import BOOL, FLOAT64, is_float
+from ..._spec.dtypes import BOOL, FLOAT32, FLOAT64, is_float
 from ..._spec.pooling import Pooling
 from ..job import Job, Traits
 from ..reducers.base import Cells
@@ -24,13 +24,17 @@ class Statistic:
     """What such a kernel is specialised on, apart from the shape of its windows."""
 
     is_mode: bool  # or else a quantile
+    is_median: bool  # which takes less arithmetic than any other
     holes: Holes
     fills: bool  # a constant completes partial windows
 
     @classmethod
     def of(cls, pooling: Pooling, source: np.dtype, masked: bool) -> Statistic:
         holes = Holes.of(pooling, source, masked)
-        return cls(pooling.operation == "mode", holes, pooling.fill is not None)
+        is_mode = pooling.operation == "mode"
+        return cls(
+            is_mode, not is_mode and pooling.quantile == 0.5, holes, pooling.fill is not None
+        )
 
 
 class WindowLoop(Loop):
@@ -64,6 +68,9 @@ class WholeWindows:
 
     def rank(self, count: Vector) -> tuple[Vector, Vector]:
         """Give the quantile's rank among so many cells, and how far it lies toward the next."""
+        if self.statistic.is_median:
+            steps = simd.maximum(count, 1) - 1
+            return steps >> 1, (steps & 1).astype(FLOAT32) * 0.5
         place = simd.maximum(count.astype(FLOAT64) - 1, 0) * self.constants.quantile
         rank = simd.math("floor", place)
         return rank.astype(count.dtype), place - rank
@@ -73,11 +80,15 @@ class WholeWindows:
 
     def between(self, lower: Vector, upper: Vector, fraction: Vector) -> Vector:
         """Interpolate as NumPy does, and encode. A cell that is hit exactly loses no digit."""
-        low, high = lower.astype(FLOAT64), upper.astype(FLOAT64)
-        fraction, gap = simd.spread(fraction, low.lanes), high - low
-        value = where(fraction < 0.5, low + gap * fraction, high - gap * (1 - fraction))
-        weighed = fraction.equals(0.5) | ~(gap < math.inf)
-        value = where(weighed, low * (1 - fraction) + high * fraction, value)
+        traits, is_median = self.job.traits, self.statistic.is_median
+        fits_single = traits.source.itemsize <= 2 or self.dtype == FLOAT32 == traits.values
+        real = FLOAT32 if is_median and fits_single and traits.values.itemsize <= 4 else FLOAT64
+        low, high = lower.astype(real), upper.astype(real)
+        fraction, value = simd.full(fraction, real, low.lanes), low * 0.5 + high * 0.5
+        if not is_median:
+            gap = high - low
+            value = where(fraction < 0.5, low + gap * fraction, high - gap * (1 - fraction))
+            value = where(gap < math.inf, value, low * (1 - fraction) + high * fraction)
         exact = fraction.equals(0) | lower.equals(upper)
         return where(exact, self.encode(lower), self.encode(value))
 
