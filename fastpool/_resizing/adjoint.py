@@ -14,8 +14,8 @@ from .._simd import Variable, Vector
 from .._spec.arguments import Array
 from .._spec.dtypes import FLOAT64, INT32
 from . import tables
-from .kernels import kernel_for
-from .tables import HEADER, AxisTaps, Table, TableShape, Weights, pack_shape
+from .tables import HEADER, Table, TableShape, Weights, pack_shape
+from .taps import Taps
 
 
 class AdjointTaps:
@@ -23,7 +23,7 @@ class AdjointTaps:
 
     weighs_bytes = False
 
-    def __init__(self, forward: AxisTaps) -> None:
+    def __init__(self, forward: Taps) -> None:
         self.forward, self.length, self.outputs = forward, forward.outputs, forward.length
         self.has_lobes = forward.has_lobes
         self.step = 1 / forward.step
@@ -36,7 +36,7 @@ class AdjointTaps:
     def table(self, weights: Weights) -> Callable[[], Array]:
         shapes = pack_shape(self.forward, Weights(8)), pack_shape(self, weights)
         job, forward = _Job.pack(forward=shapes[0], adjoint=shapes[1]), self.forward
-        kernel = kernel_for(_emit, np.dtype(f"f{weights.itemsize}"))
+        kernel = forward.store.kernel(_emit, np.dtype(f"f{weights.itemsize}"))
         launch = launcher(kernel, job, 1, self.outputs * self.width * 2e-9)
         forward_table = forward.table(Weights(8))
 

@@ -14,7 +14,6 @@ from .._simd import Pointer, Variable, Vector
 from .._spec.arguments import Array
 from .._spec.dtypes import INT64
 from .arithmetic import UINT8
-from .kernels import kernel_for
 from .rows import Cursor, Rows, Walk
 from .taps import Taps
 from .tiling import Launch
@@ -86,7 +85,7 @@ def plan_copying(
     )
     tasks = rows.number * divide_round_up(across.outputs, tile_outputs)
     seconds = rows.number * (across.outputs * (pixel_bytes + 8) + 200) * 2e-11
-    kernel = kernel_for(_emit, piece, pieces)
+    kernel = across.store.kernel(_emit, piece, pieces)
     grain = 1 if pieces == "many" else 16
     vectors = divide_round_up(min(tile_outputs, across.outputs), lanes) if permutes else 0
     scratch_bytes = vectors * (8 + lanes * piece)

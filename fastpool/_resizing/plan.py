@@ -19,6 +19,7 @@ from .adjoint import AdjointTaps
 from .cells import Holes
 from .positions import outputs_inside
 from .program import Options, copying_program, filtering_program
+from .store import Store
 from .taps import Taps
 from .tiling import Launch
 
@@ -27,7 +28,7 @@ class ResizingPlan:
     """Takes the arrays ``(x[, mask])``, and gives ``values[, mask]``."""
 
     def __init__(self, resizing: Resizing) -> None:
-        self.resizing = resizing
+        self.resizing, self.store = resizing, Store()
 
     def bind(self, *layouts: Layout) -> Call:
         resizing, shape, masked = self.resizing, layouts[0][0], len(layouts) > 1
@@ -79,14 +80,14 @@ class ResizingPlan:
         signs_of_holes = self._signs_of_holes(bool(masks))
         if signs_of_holes <= 1 and _only_copies(rules):
             if stored == resizing.dtype:
-                return _copying(layouts, rules, order)
+                return _copying(layouts, rules, order, self.store)
             if stored.newbyteorder("=") == resizing.dtype:
-                return [*_copying(layouts, rules, order), _swap_bytes]
+                return [*_copying(layouts, rules, order, self.store), _swap_bytes]
 
         def program(rules: Mapping[int, AxisResize], holes: bytes | None) -> Launch:
-            options = Options(resizing.integers, resizing.alpha, holes, *masks)
+            options = Options(self.store, resizing.integers, resizing.alpha, holes, *masks)
             return filtering_program(
-                layout, _taps(rules, shape, order), order, resizing.dtype, options
+                layout, _taps(rules, shape, order, self.store), order, resizing.dtype, options
             )
 
         if not signs_of_holes:
@@ -131,7 +132,7 @@ class AdjointPlan:
     """Takes ``(upstream, x)``, and spreads `upstream` over an array like `x` by each weight."""
 
     def __init__(self, resizing: Resizing) -> None:
-        self.resizing = resizing
+        self.resizing, self.store = resizing, Store()
 
     def bind(self, *layouts: Layout) -> Call:
         upstream, (shape, strides, stored) = layouts
@@ -144,9 +145,9 @@ class AdjointPlan:
         allocate = allocator(shape, dtype, order)
         if 0 in shape:
             return Call(lambda *_: allocate(), shape, dtype, order)
-        forward = _taps(_changing(rules, shape), shape, order)
+        forward = _taps(_changing(rules, shape), shape, order, self.store)
         taps = {axis: AdjointTaps(each) for axis, each in forward.items()}
-        launch = filtering_program(upstream, taps, order, dtype, Options())
+        launch = filtering_program(upstream, taps, order, dtype, Options(self.store))
 
         def run(upstream: Array, _x: Array) -> Array:
             result = allocate()
@@ -172,18 +173,18 @@ def _changing(rules: Mapping[int, AxisResize], shape: tuple[int, ...]) -> dict[i
 
 
 def _taps(
-    rules: Mapping[int, AxisResize], shape: tuple[int, ...], order: list[int]
+    rules: Mapping[int, AxisResize], shape: tuple[int, ...], order: list[int], store: Store
 ) -> dict[int, Taps]:
     """Give each axis its taps. If none changes, one still needs a pass, to convert the cells."""
     rules = rules or {order[-1]: AxisResize(shape[order[-1]], nearest("origin", "floor"))}
-    return {axis: Taps(rule, shape[axis]) for axis, rule in rules.items()}
+    return {axis: Taps(rule, shape[axis], store) for axis, rule in rules.items()}
 
 
 def _copying(
-    layouts: tuple[Layout, ...], rules: Mapping[int, AxisResize], order: list[int]
+    layouts: tuple[Layout, ...], rules: Mapping[int, AxisResize], order: list[int], store: Store
 ) -> list[Launch]:
     """Plan copies of the nearest cells of the data, and of any mask."""
-    taps = {axis: Taps(rule, layouts[0][0][axis]) for axis, rule in rules.items()}
+    taps = {axis: Taps(rule, layouts[0][0][axis], store) for axis, rule in rules.items()}
     values, *masks = (copying_program(each, taps, order) if taps else _copy_all for each in layouts)
 
     def copy_mask(_x: Array, mask: Array | None, _result: Array, result_mask: Array | None) -> None:

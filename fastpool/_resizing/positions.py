@@ -1,5 +1,6 @@
 """Where each output lies, and which cell is nearest to there, in compiled code."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,8 +14,7 @@ from .._simd import Vector
 from .._spec.arguments import Array
 from .._spec.dtypes import FLOAT32, FLOAT64, INT64
 from .._spec.resizing import TIE, AxisResize, Positions, to_float32
-from .kernels import kernel_for
-from .tables import kept
+from .store import Store
 
 
 class Placing(Record):
@@ -95,14 +95,13 @@ def _emit(arguments: Arguments) -> None:
         cells.store(at, cell + error * job.whole)
 
 
-def _fill(job: bytes, outputs: int) -> Array:
-    cells = np.empty(outputs, INT64)
-    launcher(kernel_for(_emit), job, 1, outputs * 3e-9)(_Arrays(cells))
-    return cells
-
-
 def nearest_cells(
-    rule: AxisResize, length: int, first_output: int, outputs: int
+    rule: AxisResize,
+    positions: Positions,
+    length: int,
+    first_output: int,
+    outputs: int,
+    store: Store,
 ) -> Callable[[], Array]:
     """Give a function that lists the cell that each of a run of outputs copies."""
     method = rule.method
@@ -110,7 +109,7 @@ def nearest_cells(
     bias = half if method.rounding in ("half_up", "half_down") else 0.0
     is_native = (method.map, method.rounding, rule.precision) == ("centre", "floor", "exact")
     job = _Job.pack(
-        placing=pack_placing(rule, rule.positions(length)),
+        placing=pack_placing(rule, positions),
         length=length,
         outputs=outputs,
         first_output=first_output,
@@ -120,7 +119,13 @@ def nearest_cells(
         bias=bias,
         narrows=rule.precision in ("float32_fused", "float64_narrowed"),
     )
-    return kept(8 * outputs, _fill, job, outputs)
+
+    def fill() -> Array:
+        cells = np.empty(outputs, INT64)
+        launcher(store.kernel(_emit), job, 1, outputs * 3e-9)((cells,))
+        return cells
+
+    return functools.partial(store.table, job, fill)
 
 
 def outputs_inside(rule: AxisResize, length: int) -> slice:

@@ -12,9 +12,10 @@ from .._spec.resizing import ROUNDS_EACH_AXIS, Integers
 from .arithmetic import UINT8
 from .cells import Holes
 from .copying import plan_copying
-from .filtering import Design, End
+from .filtering import Design, End, emit
 from .ordering import choose_arithmetic, group_axes, roles, working_dtype
 from .rows import Axes, Rows, rows_of
+from .store import Store
 from .tables import AxisTaps
 from .taps import Taps
 from .tiling import Launch, Passes, choose_way, plan_filtering
@@ -27,6 +28,7 @@ _NO_HOLES = bytes(Holes.nbytes)
 
 
 class Options(NamedTuple):
+    store: Store
     integers: Integers = "round_once"
     alpha: bool = False
     holes: bytes | None = None  # packed `Holes`, if cells may be missing
@@ -182,9 +184,12 @@ def _filter_group(
     design = Design(*design[:-1], choose_way(design, runs[0][1], rows))  # no later run is shorter
     limit = extent(grid.shape, steps or dense_steps(grid.shape, order))
     limit *= parts if source.pairs is None else 1
-    holes = options.holes or _NO_HOLES
+    holes, kernel = options.holes or _NO_HOLES, options.store.kernel(emit, design)
     launch = _in_turn(
-        [plan_filtering(design, passes, rows, first, holes, limit) for first, passes in runs]
+        [
+            plan_filtering(kernel, design, passes, rows, first, holes, limit)
+            for first, passes in runs
+        ]
     )
     return launch if steps else _on_copy(launch, order)
 

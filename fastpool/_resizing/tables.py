@@ -1,10 +1,9 @@
-"""Tables of taps: how they lie in memory, how a kernel reads them, and how long they are kept.
+"""Tables of taps: how they lie in memory, and how a kernel reads them.
 
 A table has an entry for each output of an axis. Each output has a window of `width` cells, which
 may overhang the axis. Windows only ever move one way, and an output's taps are a run of its window.
 """
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
@@ -20,7 +19,6 @@ from .._spec.arguments import Array
 HEADER = np.dtype([("first", "i8"), ("count", "i4"), ("skipped", "i4"), ("bits", "i4")])
 FIRST, COUNT, SKIPPED, BITS = 0, 8, 12, 16
 LOW_BITS = 11  # in the lower piece of a split weight
-_LARGEST_KEPT = 2**19  # bytes
 
 
 class Weights(NamedTuple):
@@ -118,19 +116,3 @@ class Table(NamedTuple):
 
     def entry(self, output: Operand) -> Entry:
         return Entry(self.address + output * self.shape.entry_bytes, self.shape.width)
-
-
-def kept(nbytes: int, fill: Callable[..., Array], *arguments: object) -> Callable[[], Array]:
-    """Give a function that calls `fill`, unless the table is small and was used lately.
-
-    Plans hold no tables, so that a program which sees many shapes keeps little memory.
-    """
-    return functools.partial(_recent if nbytes <= _LARGEST_KEPT else _filled, fill, *arguments)
-
-
-def _filled(fill: Callable[..., Array], *arguments: object) -> Array:
-    return fill(*arguments)
-
-
-_recent = functools.lru_cache(maxsize=48)(_filled)
-forget_tables = _recent.cache_clear

@@ -1,6 +1,7 @@
 """Fills an axis's table of taps. The lanes of a vector are neighbouring outputs."""
 
 import copy
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple, Self
@@ -18,10 +19,11 @@ from .._spec.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from .._spec.filters import FilterName
 from .._spec.resizing import AxisResize
 from . import tables
+from .arithmetic import UINT8
 from .filters import WEIGHTS
-from .kernels import kernel_for
 from .positions import Placing, nearest_cells, pack_placing
-from .tables import HEADER, LOW_BITS, TableShape, Weights, kept, pack_shape
+from .store import Store
+from .tables import HEADER, LOW_BITS, TableShape, Weights, pack_shape
 
 LONG_WINDOW = 1024  # cells, beyond which neither int16 weights nor float32 sums are precise enough
 _SURE_BITS = 14  # every weight is below 2, so it can have this many
@@ -30,7 +32,8 @@ _SURE_BITS = 14  # every weight is below 2, so it can have this many
 class Taps:
     """The `AxisTaps` of a rule. A cell's centre is at its number plus a half, here."""
 
-    def __init__(self, rule: AxisResize, length: int) -> None:
+    def __init__(self, rule: AxisResize, length: int, store: Store) -> None:
+        self.store = store
         self.rule, self.length, self.outputs, self.first_output = rule, length, rule.outputs, 0
         self.positions = positions = rule.positions(length)
         self.step = positions.step
@@ -72,16 +75,23 @@ class Taps:
 
     def cells(self) -> Callable[[], Array]:
         """Give a function that lists each output's nearest cell."""
-        return nearest_cells(self.rule, self.length, self.first_output, self.outputs)
+        return nearest_cells(
+            self.rule, self.positions, self.length, self.first_output, self.outputs, self.store
+        )
 
     def table(self, weights: Weights) -> Callable[[], Array]:
-        rule, name = self.rule, self.rule.method.filter.name
-        if name == "nearest":
+        if self.rule.method.filter.name == "nearest":
             cells, real = self.cells(), np.dtype(f"f{weights.itemsize}")
             return lambda: _single_taps(cells(), real)
+        job = self._pack_job(weights)
+        key = job, self.rule.method.filter.name
+        return functools.partial(self.store.table, key, lambda: self._fill(job, weights))
+
+    def _pack_job(self, weights: Weights) -> bytes:
+        rule, name = self.rule, self.rule.method.filter.name
         # Torch moves a position before the first cell onto it, so that the second is a zero tap.
         holds_position = rule.zero_taps and name == "linear" and not rule.method.stretch
-        job = _Job.pack(
+        return _Job.pack(
             table=pack_shape(self, weights),
             placing=pack_placing(rule, self.positions),
             first_output=self.first_output,
@@ -95,12 +105,24 @@ class Taps:
             clamps=rule.method.edge == "clamp",
             zero_taps=rule.zero_taps,
             float_bytes=0 if weights.most_bits else weights.itemsize,
+            most_bits=weights.most_bits,
             balanced=weights.balanced,
             split=weights.split,
             ceiling=2.0**26 if weights.split else 32766.0 if weights.balanced else 32767.5,
         )
-        nbytes = self.outputs * weights.entry_bytes(self.width)
-        return kept(nbytes, _fill, name, job, weights, self.outputs, self.width)
+
+    def _fill(self, job: bytes, weights: Weights) -> Array:
+        outputs, width = self.outputs, self.width
+        # Several registers at once hide the latency of the divisions.
+        lanes = 1 if width > LONG_WINDOW else 16 if simd.vector_bytes() > 16 else 8
+        kernel = self.store.kernel(_emit, self.rule.method.filter.name, lanes)
+        work = divide_round_up(outputs, lanes), outputs * (width + 4) * 1e-9, 8 * lanes * width
+        table = np.empty((outputs, weights.entry_bytes(width)), UINT8)
+        launcher(kernel, job, *work)((table,))
+        if weights.same_bits and weights.most_bits > _SURE_BITS:
+            fewest = int(table[:, tables.BITS : tables.BITS + 4].view(INT32).min())
+            launcher(kernel, self._pack_job(weights._replace(most_bits=fewest)), *work)((table,))
+        return table
 
 
 def _single_taps(cells: Array, real: np.dtype) -> Array:
@@ -123,36 +145,14 @@ class _Job(Record):
     clamps: Count
     zero_taps: Count
     float_bytes: Count  # of a weight, or 0 for integers
+    most_bits: Count
     balanced: Count
     split: Count
     ceiling: Real  # a weight times 2**bits must be less. Balancing can add 1 to it
 
 
-class _Bits(Record):
-    """Follows the job."""
-
-    most: Count
-
-
 class _Arrays(NamedTuple):
     table: Array | Buffer
-
-
-def _fill(name: FilterName, job: bytes, weights: Weights, outputs: int, width: int) -> Array:
-    # Several registers at once hide the latency of the divisions.
-    lanes = 1 if width > LONG_WINDOW else min(4 * simd.lanes_of(FLOAT64), 16)
-    kernel, tasks = kernel_for(_emit, name, lanes), divide_round_up(outputs, lanes)
-    table = np.empty((outputs, weights.entry_bytes(width)), "u1")
-
-    def fill(most_bits: int) -> None:
-        seconds, scratch_bytes = outputs * (width + 4) * 1e-9, 8 * lanes * width
-        whole_job = job + _Bits.pack(most=most_bits)
-        launcher(kernel, whole_job, tasks, seconds, scratch_bytes)(_Arrays(table))
-
-    fill(weights.most_bits)
-    if weights.same_bits and weights.most_bits > _SURE_BITS:
-        fill(int(table[:, tables.BITS : tables.BITS + 4].view(INT32).min()))
-    return table
 
 
 class _Run(NamedTuple):
@@ -170,7 +170,6 @@ class _Block:
         self.job = job = _Job.read(arguments.job)
         self.lanes, self.scratch = lanes, Pointer(arguments.scratch, FLOAT64)
         self.last_cell = (job.table.length - 1).astype(FLOAT64)
-        self.most_bits = _Bits.read(arguments.job + _Job.nbytes).most
         # Lanes past the last output repeat it.
         outputs = [simd.minimum(task * lanes + n, job.table.outputs - 1) for n in range(lanes)]
         table = arguments.buffers(_Arrays).table.pointer("u1")
@@ -239,7 +238,7 @@ class _Block:
     def store_integers(self, largest: Vector) -> None:
         job, width = self.job, self.job.table.width
         exponent = ((job.ceiling / largest).view(INT64) >> 52) - 1023
-        bits = simd.clamp(exponent, 7, self.most_bits)
+        bits = simd.clamp(exponent, 7, job.most_bits)
         scale, splits = (bits + 1023 << 52).view(FLOAT64), job.split > 0
         self.scatter(tables.BITS, bits.astype(INT32))
 

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from .._runtime.compiler import Kernel
 from .._runtime.launch import launcher
 from .._runtime.layout import divide_round_up, round_up
 from .._simd import CACHE_LINE
 from .._spec.arguments import Array
 from .arithmetic import MOST_LANES, UINT8, Arithmetic, Floating
-from .filtering import Design, Job, Way, emit
-from .kernels import kernel_for
+from .filtering import Design, Job, Way
 from .lookups import can_look_up
 from .passes import SMALL_PIXEL
 from .rows import Rows
@@ -136,7 +136,13 @@ def _seconds(design: Design, passes: Passes, rows: Rows) -> float:
 
 
 def plan_filtering(
-    design: Design, passes: Passes, rows: Rows, first_output: int, holes: bytes, source_limit: int
+    kernel: Kernel,
+    design: Design,
+    passes: Passes,
+    rows: Rows,
+    first_output: int,
+    holes: bytes,
+    source_limit: int,
 ) -> Launch:
     """Plan the outputs across that `passes` has, which start at `first_output` of the result."""
     before, across, after = passes
@@ -194,7 +200,7 @@ def plan_filtering(
         by_windows=by_windows,
     )
     tasks = tile_tasks * divide_round_up(strips, tile_strips)
-    kernel, seconds = kernel_for(emit, design), _seconds(design, passes, rows)
+    seconds = _seconds(design, passes, rows)
     launch = launcher(
         kernel, job + rows.pack_levels(), tasks, seconds, ring_offsets + 16 * ring_rows
     )

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from resize_reference import MODES, assert_rounded_from
 
 import fastpool as fp
-from fastpool._resizing import program
+from fastpool import _dispatch
+from fastpool._resizing import program, store
 from fastpool._runtime import compiler
 
 modes = pytest.mark.parametrize("mode", MODES)
@@ -330,6 +331,23 @@ def test_refusals_compile_nothing(words, x, size, keywords):
     with pytest.raises((ValueError, TypeError), match=f"^resize: .*{words}"):
         fp.resize(x, size, **keywords)
     assert len(compiler.kernels) == before
+
+
+@pytest.mark.parametrize("mode", ["nearest", "cubic"])
+@pytest.mark.parametrize("x", [X, np.ma.MaskedArray(X, True)], ids=["plain", "masked"])
+@pytest.mark.parametrize("out", [np.empty((3, 2), X.dtype), np.empty((2, 3), "i1"), [[0] * 3] * 2])
+def test_a_bad_out_is_refused_before_any_kernel_is_sought(monkeypatch, mode, x, out):
+    _dispatch.cache.clear()
+    monkeypatch.setattr(store, "compile_kernel", lambda *_: pytest.fail("a kernel was sought"))
+    with pytest.raises((ValueError, TypeError), match=r"^resize: .*out"):
+        fp.resize(x, (2, 3), mode=mode, out=out)
+
+
+def test_a_plan_that_drops_its_tables_fills_them_again(monkeypatch):
+    monkeypatch.setattr(store, "_TABLE_BYTES", 1000)
+    for length in 40, 41, 42, 40, 400, 41:
+        x = noise(length)
+        assert_rounded_from(fp.resize(x, 13), reference.resize(x, {0: 13}, "linear"))
 
 
 @pytest.mark.parametrize(

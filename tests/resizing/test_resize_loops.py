@@ -15,7 +15,7 @@ import fastpool.onnx
 import fastpool.pillow
 import fastpool.torch
 from fastpool import _dispatch
-from fastpool._resizing import copying, ordering, program, tables, tiling
+from fastpool._resizing import copying, ordering, program, tiling
 
 pytestmark = pytest.mark.usefixtures("target", "guarded")
 seeds = st.integers(0, 2**32 - 1)
@@ -62,7 +62,6 @@ def forcing(way, across_first=False, small=False):
             mock.patch.object(program, "_TABLE_BYTES", 6000 if way else 400),
         ]
     _dispatch.cache.clear()
-    tables.forget_tables()
     with contextlib.ExitStack() as stack:
         for patch in patches:
             stack.enter_context(patch)
