@@ -64,6 +64,14 @@ def test_a_ragged_average_in_tensorflow(padding, length, expected):
     assert kinds(translate(ragged_average(padding), "tf", (1, 1, length))) == expected
 
 
+@pytest.mark.parametrize("to", ["onnx", "paddle"])
+@pytest.mark.parametrize("size", [3, 5, 8])
+def test_same_padding_stays_so_for_unknown_lengths(to, size):
+    attributes = {"ksize": size, "strides": 2, "padding": "SAME", "data_format": "NCW"}
+    (call,) = translate(Call("tf", "avg_pool1d", attributes), to, (1, 1, None)).steps
+    assert call.attributes.get("auto_pad", call.attributes.get("padding")) in ("SAME_UPPER", "SAME")
+
+
 def test_only_the_last_window_gets_a_factor():
     call = Call("torch", "avg_pool1d", {"kernel_size": 4, "stride": 3, "ceil_mode": True})
     pad, _, scale = translate(call, "tf", (1, 1, 8)).steps

@@ -35,6 +35,9 @@ def every_call(framework, kind, most):
                 other = {"count_include_pad": counted} if kind == "avg" else {}
                 window = {"kernel_shape": [size], "strides": [stride], "dilations": [dilation]}
                 yield op, window | {"pads": pads, "ceil_mode": ceil} | other
+                if pads == (0, 0) and dilation == 1 and stride <= size:
+                    for auto_pad in "SAME_UPPER", "SAME_LOWER":
+                        yield op, window | {"auto_pad": auto_pad} | other
         elif not (ceil or counted):
             explicit = [[(0, 0), (0, 0), pair] for pair in pairs if kind == "max"]
             for padding in "SAME", "VALID", *explicit:
@@ -44,22 +47,26 @@ def every_call(framework, kind, most):
             yield "pool", window | {"pooling_type": kind.upper()}
 
 
+def effect_of(call, length):
+    """Give the cells and the divisor of each window, or None unless each has some cells."""
+    try:
+        (axis,) = windows(call, (1, 1, length)).values()
+    except ValueError:
+        return None
+    ends = zip(axis.starts, axis.stops, strict=True)
+    cells = tuple(tuple(range(start, stop, axis.dilation)) for start, stop in ends)
+    divisors = () if axis.divisors is None else tuple(axis.divisors)
+    return (cells, divisors) if cells and all(cells) else None
+
+
 @functools.cache
 def calls_by_effect(framework, kind, length, most):
-    """Give the calls that read each list of cells and divide by each list of divisors."""
     effects = {}
     for op, attributes in every_call(framework, kind, most):
         call = Call(framework, op, attributes)
-        try:
-            (axis,) = windows(call, (1, 1, length)).values()
-        except ValueError:
-            continue
-        cells = [
-            tuple(range(*ends, axis.dilation)) for ends in zip(axis.starts, axis.stops, strict=True)
-        ]
-        if cells and all(cells):
-            divisors = () if axis.divisors is None else tuple(axis.divisors)
-            effects.setdefault((tuple(cells), divisors), []).append(call)
+        effect = tuple(effect_of(call, n) for n in ([length] if length else range(11, 17)))
+        if all(effect):
+            effects.setdefault(effect, []).append(call)
     return effects
 
 
@@ -81,7 +88,7 @@ def test_one_step_wherever_a_search_finds_one(to, kind):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("length", [1, 2, 3, 5, 7])
+@pytest.mark.parametrize("length", [1, 2, 3, 5, 7, None])
 @pytest.mark.parametrize("kind", ["max", "avg"])
 @pytest.mark.parametrize("to", FRAMEWORKS)
 def test_one_step_on_other_lengths(to, kind, length):

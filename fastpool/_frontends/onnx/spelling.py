@@ -10,12 +10,13 @@ from ..forms import Attributes, Extent, Form, Request, changed, grid_switches, l
 _OP_TYPES = {"max": "MaxPool", "mean": "AveragePool", "norm": "LpPool"}
 
 
-def _sliding(request: Request) -> Attributes:
-    return {"kernel_shape": request.sizes} | changed(
-        strides=(request.strides, 1),
-        pads=(request.before + request.after, 0),
-        dilations=(request.dilations, 1),
-    )
+def _unpadded(request: Request) -> Attributes:
+    steps = changed(strides=(request.strides, 1), dilations=(request.dilations, 1))
+    return {"kernel_shape": request.sizes, **steps}
+
+
+def _padded(request: Request) -> Attributes:
+    return _unpadded(request) | changed(pads=(request.before + request.after, 0))
 
 
 def runs_in_onnxruntime(rule: Sliding, length: int) -> bool:
@@ -38,10 +39,9 @@ def pooling_forms(pooling: Pooling, rank: int) -> Iterator[Form]:
     placings: list[Attributes] = [{}, {"ceil_mode": 1}]
     placings += [{"auto_pad": "SAME_UPPER"}, {"auto_pad": "SAME_LOWER"}]
     for placing in placings:
+        spell = _unpadded if "auto_pad" in placing else _padded
         for divisor in divisors:
-            yield Form(
-                op_type, _sliding, placing | divisor | power, is_reliable=runs_in_onnxruntime
-            )
+            yield Form(op_type, spell, placing | divisor | power, is_reliable=runs_in_onnxruntime)
     yield Form(f"Global{op_type}", lambda request: {}, power)
 
 
