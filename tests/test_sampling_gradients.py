@@ -105,6 +105,14 @@ def test_affine_maps():
     assert_slope(lambda theta: fp.affine_grid(theta, size), theta, upstream, of_theta, 6)
 
 
+@pytest.mark.parametrize("size", [(1, 1), (1, 5), (5, 1), (0, 5)])
+def test_a_matrix_for_a_thin_result(size):
+    x, matrix = noise(0, np.empty((6, 7))), np.array([[0.9, 0.1, 0.3], [0.2, 0.8, 0.45]])
+    upstream = noise(1, np.empty(size))
+    gradient = fp.grad.warp_affine(upstream, x, matrix + 0.003, size, wrt="matrix")
+    assert_slope(lambda m: fp.warp_affine(x, m, size), matrix + 0.003, upstream, gradient, 2)
+
+
 def test_gradient_of_one_point_in_many_planes():
     of_x = fp.grad.sample(np.ones((5, 1)), np.ones((5, 3)), [[0.25]], wrt="x")
     assert of_x.tolist() == [[0.75, 0.25, 0]] * 5

@@ -235,6 +235,22 @@ def test_gradients(target, guarded, layout, rank, mode, padding, dtype, data, se
         assert_close(each, want, dtype, scale=100)
 
 
+@pytest.mark.parametrize(("layout", "channels", "rows"), [("planes", 2, 3), ("channels", 5, 2)])
+def test_gradient_of_a_matrix_over_several_tiles(target, guarded, layout, channels, rows):
+    x, size = laid_out(random_array(0, (2, channels, 20, 30), "f4"), layout), (35, 131)
+    upstream = random_array(1, (2, channels, *size), "f4")
+    matrix = np.array([[0.513, 0.0317, -1.0037], [0.1103, 0.2371, -2.0011], [1e-3, 2e-3, 1]])[:rows]
+    pull_back = fp.grad.warp_affine if rows == 2 else fp.grad.warp_perspective
+    with reaching(coordinate_gradient):
+        got = pull_back(upstream, x, matrix, size, wrt="matrix")
+    positions, index = reference.mapped(matrix, size), np.array([*np.indices(size), np.ones(size)])
+    _, slopes = reference.gradients(upstream, x, positions, "linear", "constant")
+    if rows == 3:
+        slopes = [*slopes, -(slopes * positions).sum(0)] / np.tensordot(matrix[2], index, 1)
+    want = np.einsum("iyx,jyx->ij", slopes, index)
+    assert_allclose(got, want, atol=1e-5 * np.abs(want).max())
+
+
 @pytest.mark.parametrize("layout", ["planes", "channels"])
 def test_threads_change_no_bit(layout):
     x = laid_out(random_array(0, (2, 70, 20, 30), "f4"), layout)

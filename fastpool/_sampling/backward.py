@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,13 @@ import numpy as np
 from .._runtime.call import Call
 from .._runtime.layout import Layout, allocator, dense, dense_layout, is_dense, order_of
 from .._spec.arguments import Array
+from .._spec.dtypes import FLOAT64
 from .._spec.sampling import Sampling, float_for
-from .chain_rule import to_arrays
+from .._spec.sampling_sources import Matrix
+from .chain_rule import to_arrays, to_matrix
 from .job import Buffers
 from .loops import coordinate_gradient, image_gradient
+from .moments import MOMENTS
 from .plan import Kinds, channels_together, do_nothing
 from .planning import Launch, Planner, Work
 
@@ -45,7 +49,7 @@ class SamplingGradientPlan:
             raise ValueError(
                 f"grad_output has shape {given[0]}, but the forward call gives {shape}."
             )
-        source, working, dtype = self.sampling.source, self.working, np.dtype(image[2].type)
+        working, dtype = self.working, np.dtype(image[2].type)
         image_order, converts_x = order_of(image), image[2] != working
         reads_packed = converts_x or is_dense(image, image_order)
         packed = (
@@ -65,9 +69,7 @@ class SamplingGradientPlan:
             x = dense(x, image_order, working) if converts_x and of_points else x
             return Gradients(
                 of_image(upstream, *coordinates).astype(dtype, copy=False) if of_image else None,
-                to_arrays(source, of_points(upstream, x, *coordinates), coordinates)
-                if of_points
-                else None,
+                of_points(upstream, x, *coordinates) if of_points else None,
             )
 
         return Call(run, image[0], dtype, image_order)
@@ -89,20 +91,29 @@ class SamplingGradientPlan:
 
         return run
 
-    def _bind_points(self, work: Work) -> Callable[..., Array]:
-        """Give what finds the gradient at each point, as `to_arrays` takes it."""
-        summed, planner = work.traversal.channels.axes, self.planner
+    def _bind_points(self, work: Work) -> Callable[..., tuple[Array, ...]]:
+        source, traversal = self.sampling.source, work.traversal
+        # The kernel's array has the result's axes, but for those that it sums over, and one more.
+        if isinstance(source, Matrix):
+            summed, dtype = traversal.channels.axes + traversal.columns.axes, FLOAT64
+            width = MOMENTS * (len(source.axes) + source.projective)
+            finish = partial(to_matrix, source, traversal.columns.counted)
+        else:
+            summed, dtype, width = traversal.channels.axes, self.working, len(source.axes)
+            finish = partial(to_arrays, source)
         shape = [1 if axis in summed else length for axis, length in enumerate(work.shape)]
-        new_gradient = allocator(
-            (*shape, planner.rank), self.working, [*work.traversal.order, len(shape)]
-        )
-        if 0 in work.shape or self.sampling.mode == "nearest":
-            return lambda *arrays: np.zeros_like(new_gradient())
-        launch = coordinate_gradient.plan(planner, work, channels_together(planner, work))
+        new_gradient = allocator((*shape, width), dtype, [*traversal.order, len(shape)])
+        launch: Launch = do_nothing
+        if 0 not in work.shape and self.sampling.mode != "nearest":
+            launch = coordinate_gradient.plan(
+                self.planner, work, channels_together(self.planner, work)
+            )
 
-        def run(upstream: Array, x: Array, *coordinates: Array) -> Array:
+        def run(upstream: Array, x: Array, *coordinates: Array) -> tuple[Array, ...]:
             gradient = new_gradient()
+            if launch is do_nothing or isinstance(source, Matrix):
+                gradient.fill(0)
             launch((*Buffers(x, upstream, gradient), *coordinates))
-            return gradient
+            return finish(gradient, coordinates)
 
         return run

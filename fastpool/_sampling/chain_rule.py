@@ -11,10 +11,8 @@ from .._spec.sampling_sources import ABSENT, Grid, Matrix, Source
 
 def to_arrays(source: Source, gradient: Array, arrays: Sequence[Array]) -> tuple[Array, ...]:
     """`gradient` has the result's axes, some channels summed to 1, and one for the coordinates."""
-    if isinstance(source, Matrix):
-        return (_to_matrix(source, gradient, arrays[0]),)
     if isinstance(source, Grid):
-        return (_sum_to(gradient, (*source.spans[0], -1 % arrays[0].ndim), arrays[0]),)
+        return (_sum_to(gradient, (*source.spans[0], arrays[0].ndim - 1), arrays[0]),)
     pairs = enumerate(zip(source.spans, arrays, strict=True))
     return tuple(_sum_to(gradient[..., number], span, array) for number, (span, array) in pairs)
 
@@ -37,23 +35,14 @@ def moments(gradient: Array, bases: Mapping[int, Array], kept: Sequence[int] = (
     return np.stack([*columns, line.sum(-1)], -1)
 
 
-def _to_matrix(source: Matrix, gradient: Array, matrix: Array) -> Array:
-    bases = {axis: np.arange(gradient.shape[axis]) for axis in source.axes}
-    if source.projective:
-        gradient = _through_division(gradient, matrix, bases)
+def to_matrix(
+    source: Matrix, counted: int, sums: Array, arrays: Sequence[Array]
+) -> tuple[Array, ...]:
+    """`sums` has the moments of each row of points. The coordinate `counted` runs along those."""
+    (matrix,), plain, weighted = arrays, sums[..., ::2], sums[..., 1::2]
+    bases = {axis: np.arange(sums.shape[axis]) for axis in source.axes}
     kept = [axis for axis, length in enumerate(matrix.shape[:-2]) if length != 1]
-    return moments(gradient, bases, kept).reshape(matrix.shape)
-
-
-def _through_division(gradient: Array, matrix: Array, bases: Mapping[int, Array]) -> Array:
-    """Give the gradient of ``matrix @ (*index, 1)``, from that of the position that it gives."""
-    ndim = gradient.ndim - 1
-    matrix = np.expand_dims(matrix, tuple(range(matrix.ndim - 2, ndim)))
-    mapped = matrix[..., -1]
-    for column, (axis, base) in enumerate(bases.items()):
-        mapped = mapped + matrix[..., column] * base.reshape(-1, *[1] * (ndim - axis))
-    divisor = mapped[..., -1:]
-    factor = np.divide(1, divisor, np.zeros_like(divisor), where=divisor != 0)
-    scaled = gradient * factor
-    last = -np.einsum("...i,...i", scaled, mapped[..., :-1])[..., None] * factor
-    return np.concatenate([scaled, last], -1)
+    gradient = moments(plain, bases, kept)
+    if counted != ABSENT:
+        gradient[..., counted] = np.einsum(weighted, range(sums.ndim), [*kept, sums.ndim - 1])
+    return (gradient.reshape(matrix.shape),)

@@ -199,11 +199,13 @@ class Planner:
         channel_multiple: int,
         *,
         owns_cells: bool = False,
+        owns_rows: bool = False,
         plane_bytes: int = 0,
     ) -> Launch:
         """Cut a call into tasks, splitting the channels into groups until there are `least_tasks`.
 
-        A task that `owns_cells` has all the points that can reach them. `plane_bytes` is `Job`'s.
+        A task that `owns_cells` has all the points that can reach them. One that `owns_rows`
+        has whole rows. `plane_bytes` is `Job`'s.
         """
         traversal, setup, _, shape, (lengths, strides, dtype), channels, columns, _ = work
         rows, points = traversal.rows.length(shape), math.prod(shape) // channels
@@ -224,7 +226,9 @@ class Planner:
             tiles_in_task = (
                 across * (down if traversal.rows.role == POINTS else 1) * math.prod(outer)
             )
-            tasks //= tiles_in_task
+        elif owns_rows:
+            tiles_in_task = across
+        tasks //= tiles_in_task
 
         groups = divide_round_up(min(least_tasks, int(seconds / _SHORTEST_GROUP) + 1), tasks)
         group = round_up(divide_round_up(channels, groups), channel_multiple)

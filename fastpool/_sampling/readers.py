@@ -148,16 +148,8 @@ class MatrixReader(Reader):
     splits: bool  # the weights are float32, and no axis is longer than `LONGEST_SPLIT`
 
     def open(self, locator: Locator, axes: Sequence[Axis], row: Row) -> Read:
-        rank, matrix = locator.rank, Pointer(row.addresses[0], FLOAT64)
-        lines = []  # for each row of the matrix: its value at index 0 of the row, and its slope
-        for number in (*self.numbers, *[rank] * self.projective):
-            entries = matrix.moved(number * (rank + 1))
-            terms = [
-                entries.load(column) * where(row.counted.equals(column), 0, row.point[column])
-                for column in range(rank)
-            ]
-            lines.append((fold([*terms, entries.load(rank)]), entries.load(row.counted)))
-        first = fold([where(row.counted.equals(n), index, 0) for n, index in enumerate(row.point)])
+        numbers = [*self.numbers, *[locator.rank] * self.projective]
+        lines, first = [matrix_line(row, number) for number in numbers], first_index(row)
 
         def positions(at: Vector) -> list[Vector]:
             index = simd.arange(locator.lanes, FLOAT64) + (first + at)
@@ -189,6 +181,22 @@ class MatrixReader(Reader):
             return Coordinates(functools.partial(positions, at), (), list(map(_split, values)))
 
         return read
+
+
+def matrix_line(row: Row, number: int) -> tuple[Vector, Vector]:
+    """Give what one row of a matrix makes of index 0 of a row of points, and its slope."""
+    rank = len(row.point)
+    entries = Pointer(row.addresses[0], FLOAT64).moved(number * (rank + 1))
+    terms = [
+        entries.load(column) * where(row.counted.equals(column), 0, index)
+        for column, index in enumerate(row.point)
+    ]
+    return fold([*terms, entries.load(rank)]), entries.load(row.counted)
+
+
+def first_index(row: Row) -> Vector:
+    """Give the index along a row at which its block starts."""
+    return fold([where(row.counted.equals(n), index, 0) for n, index in enumerate(row.point)])
 
 
 def _snap(x: Vector, locator: Locator, axes: Sequence[Axis]) -> Vector:

@@ -34,3 +34,10 @@ def transposed(rows: Sequence[Vector]) -> list[Vector]:
                 simd.shuffle(a, (upper + n).tolist(), b) for n in (0, half)
             )
     return rows
+
+
+def lane_sum(vector: Vector) -> Vector:
+    while vector.lanes > 1:
+        low, high = simd.split(vector, 2)
+        vector = low + high
+    return vector[0]

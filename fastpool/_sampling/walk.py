@@ -132,20 +132,20 @@ class Walk:
                         prefetch(block.start.image, at)
                 yield block
 
-    def _locating(self, block: Block) -> Iterator[Vector]:
-        start = block.start
-        counted = simd.maximum(self.columns.counted, 0)  # any will do for a row of one point
-        row = Row(
-            addresses=start.coordinates,
+    def row_of(self, block: Block) -> Row:
+        return Row(
+            addresses=block.start.coordinates,
             steps=self.columns.coordinates,
             component_step=self._component_step,
-            point=start.point,
-            counted=counted,
+            point=block.start.point,
+            counted=simd.maximum(self.columns.counted, 0),  # any will do for a row of one point
             length=block.points,
             number=block.row,
             rows=self.rows.length,
         )
-        read = self.reader.open(self.locator, self.axes, row)
+
+    def _locating(self, block: Block) -> Iterator[Vector]:
+        read = self.reader.open(self.locator, self.axes, self.row_of(block))
         for at in simd.loop(0, block.points, self.locator.lanes):
             save = functools.partial(self.table.save, at)
             self.locator.locate(self.axes, read(at, block.points - at), save)

@@ -3,18 +3,21 @@
 It sums upstream times cell over the channels, then blends that once with each axis's slopes.
 """
 
-import functools
 from collections.abc import Sequence
 
 from ... import _simd as simd
 from ..._runtime.arguments import Arguments
 from ..._simd import Pointer, Vector, where
+from ..._spec.sampling_sources import Matrix
 from ..blend import counted, is_used, weighted_sum
 from ..cells import Cells, load_channels, slot_addresses
 from ..locate import Located, Locator
+from ..moments import add_moments
 from ..planning import Geometry, Launch, Planner, Program, Work
-from ..readers import Reader
+from ..readers import MatrixReader, Reader
+from ..shuffles import lane_sum
 from ..strided import load_strided, side_by_side, store_points
+from ..table import capacity
 from ..walk import Block, Walk
 
 _CELL_SECONDS = 8e-11
@@ -27,7 +30,8 @@ def plan(planner: Planner, work: Work, together: int) -> Launch:
     else:
         adjacent = work.traversal.adjacent_channels
     program = planner.program(work, _choose, together, adjacent)
-    return planner.launch(work, program, _CELL_SECONDS, least_tasks=1, channel_multiple=1)
+    owns_rows = isinstance(planner.sampling.source, Matrix)
+    return planner.launch(work, program, _CELL_SECONDS, 1, channel_multiple=1, owns_rows=owns_rows)
 
 
 def _choose(planner: Planner, geometry: Geometry, together: int, adjacent: bool) -> Program:
@@ -37,11 +41,19 @@ def _choose(planner: Planner, geometry: Geometry, together: int, adjacent: bool)
 
 def emit(arguments: Arguments, locator: Locator, reader: Reader, cells: Cells) -> None:
     walk = Walk(arguments, locator, reader)
+    loop = _by_points if cells.together else _by_channels
+    if not isinstance(reader, MatrixReader):
+        for block in walk.blocks():
+            loop(walk, cells, block, block.start.slopes, walk.columns.slopes)
+        return
+    # A whole row adds to one set of moments.
+    walk.columns = walk.columns._replace(slopes=simd.integer(0))
+    step = locator.rank * locator.weight.itemsize
+    gradients = simd.stack(capacity(locator)[0] * step)
     for block in walk.blocks():
-        if cells.together:
-            _by_points(walk, cells, block)
-        else:
-            _by_channels(walk, cells, block)
+        loop(walk, cells, block, gradients, simd.integer(step))
+        row = walk.row_of(block)
+        add_moments(row, reader.projective, gradients, locator.weight, block.start.slopes)
 
 
 def _zeros(locator: Locator) -> list[Vector]:
@@ -68,7 +80,7 @@ def _gradients(walk: Walk, totals: Sequence[Vector], located: Located) -> list[V
     return [found[number] for number in sorted(found, reverse=locator.normalised)]
 
 
-def _by_points(walk: Walk, cells: Cells, block: Block) -> None:
+def _by_points(walk: Walk, cells: Cells, block: Block, slopes: Vector, slopes_step: Vector) -> None:
     locator, step = walk.locator, walk.columns.samples
     for at in simd.loop(0, block.points, locator.lanes):
         totals, count = simd.Variable(_zeros(locator)), block.points - at
@@ -81,11 +93,12 @@ def _by_points(walk: Walk, cells: Cells, block: Block) -> None:
                 fill = None if locator.normalised else simd.load(plane.fill, locator.weight)
                 totals.set(_added(totals.get(), gathered, upstream, fill))
         gradients = side_by_side(_gradients(walk, totals.get(), walk.table.vector(at)))
-        address = block.start.slopes + at * walk.columns.slopes
-        store_points(address, gradients, locator.rank, walk.columns.slopes, count)
+        store_points(slopes + at * slopes_step, gradients, locator.rank, slopes_step, count)
 
 
-def _by_channels(walk: Walk, cells: Cells, block: Block) -> None:
+def _by_channels(
+    walk: Walk, cells: Cells, block: Block, slopes: Vector, slopes_step: Vector
+) -> None:
     locator, lanes = walk.locator, walk.locator.lanes
     for at in simd.loop(0, block.points):
         point, totals = walk.table.point(at, lanes), simd.Variable(_zeros(locator))
@@ -103,8 +116,6 @@ def _by_channels(walk: Walk, cells: Cells, block: Block) -> None:
             added = _added(totals.get(), loaded, upstream.load(channel, lanes, count), fill)
             real, pairs = simd.first_lanes(count, lanes), zip(added, totals.get(), strict=True)
             totals.set([where(real, new, old) for new, old in pairs])
-        slopes = Pointer(block.start.slopes + at * walk.columns.slopes, locator.weight)
+        target = Pointer(slopes + at * slopes_step, locator.weight)
         for number, gradient in enumerate(_gradients(walk, totals.get(), point)):
-            while gradient.lanes > 1:
-                gradient = functools.reduce(Vector.__add__, simd.split(gradient, 2))
-            slopes.store(number, gradient[0])
+            target.store(number, lane_sum(gradient))
