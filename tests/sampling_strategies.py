@@ -1,11 +1,11 @@
 """Random images and points, and how close a sampling must be."""
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from strategies import in_order, random_array, seeds
 
-MODES = ["nearest", "linear", "cubic"]
 PADDINGS = ["constant", "border", "reflection", "mirror", "wrap"]
 
 # How an (N, C, *spatial) array may lie in memory, and the counts of channels to go with that.
@@ -20,6 +20,11 @@ LAYOUTS = {
     "strided channels": st.sampled_from([5, 19]),
     "batch last": st.integers(1, 3),
 }
+
+
+def exhaustive(*values):
+    """Leave a case to CI, since it compiles kernels that no other test shares."""
+    return pytest.param(*values, marks=pytest.mark.exhaustive)
 
 
 def laid_out(x, layout):

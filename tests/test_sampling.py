@@ -7,11 +7,13 @@ import sampling_reference as reference
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from sampling_strategies import MODES, PADDINGS, assert_close, point_clouds, point_shapes
+from sampling_strategies import PADDINGS, assert_close, exhaustive, point_clouds, point_shapes
 from scipy import ndimage
 from strategies import channels_last, in_order, random_array, seeds
 
 import fastpool as fp
+
+MODES = [exhaustive("nearest"), "linear", exhaustive("cubic")]
 
 
 @given(data=st.data(), seed=seeds, order=st.permutations(range(4)), per_item=st.booleans())
@@ -28,7 +30,7 @@ def test_any_memory_order_and_the_shortest_axes(data, seed, order, per_item):
     assert_close(got, np.stack(want), x.dtype)
 
 
-@pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize("padding", [*map(exhaustive, PADDINGS[:-2]), *PADDINGS[-2:]])
 @given(data=st.data(), length=st.integers(1, 3))
 def test_an_axis_shorter_than_the_taps(padding, data, length):
     x = random_array(0, (2, length), "f4")
@@ -150,7 +152,7 @@ def test_affine_grid(spatial, aligned):
     assert_close(fp.affine_grid(theta, (2, 3, *spatial), align_corners=aligned), want, theta.dtype)
 
 
-@pytest.mark.parametrize("padding", ["wrap", "reflection", "mirror"])
+@pytest.mark.parametrize("padding", ["wrap", exhaustive("reflection"), exhaustive("mirror")])
 @pytest.mark.parametrize("mode", ["nearest", "linear"])
 def test_a_huge_displacement_does_not_swallow_the_pixels_own_position(mode, padding):
     x = np.float32([1, 2, 3, 4, 5])
@@ -165,7 +167,9 @@ def turn(degrees, shape, dtype="f8", scale=1):
     return np.c_[linear, centre - linear @ centre]
 
 
-@pytest.mark.parametrize(("dtype", "mode"), [("f4", "linear"), ("f8", "linear"), ("f4", "cubic")])
+@pytest.mark.parametrize(
+    ("dtype", "mode"), [("f4", "linear"), ("f8", "linear"), exhaustive("f4", "cubic")]
+)
 @pytest.mark.parametrize("precision", ["f4", "f8"])
 def test_quarter_turns_are_exact(dtype, mode, precision):
     x = random_array(0, (301, 301), dtype, special=True)
@@ -184,7 +188,7 @@ def test_a_zoom_that_ends_on_the_last_pixel_keeps_it(dtype):
         assert_allclose(fp.warp_affine(x, matrix, (3, width), fill=np.nan), 1, rtol=1e-6)
 
 
-@pytest.mark.parametrize("padding", ["constant", ("wrap", "border")])
+@pytest.mark.parametrize("padding", ["constant", exhaustive(("wrap", "border"))])
 @pytest.mark.parametrize("shifts", [(0, 0), (-7, 5), (3, -200), (500, 0)])
 def test_whole_pixel_shifts_of_a_large_image(padding, shifts):
     x, size = random_array(0, (150, 170, 3), "u1"), (160, 165)
@@ -229,7 +233,7 @@ def test_a_square_matrix_needs_axis_if_it_has_two_meanings():
     assert_array_equal(fp.warp_affine(x, [matrix] * 5), flat)
 
 
-@pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize("padding", ["border", *map(exhaustive, ["constant", "mirror", "wrap"])])
 def test_the_horizon_gets_the_fill(padding):
     x, matrix = np.ones((4, 40), "f4"), [[1, 0, 0], [0, 1, 0], [0, 1, -20]]
     got = fp.warp_perspective(x, matrix, padding_mode=padding, fill=7)
@@ -283,7 +287,7 @@ def test_holes_do_not_grow(mode):
     assert_allclose(got[~np.isnan(got)], 1, rtol=1e-5)
 
 
-@pytest.mark.parametrize("dtype", ["c8", ">c16"])
+@pytest.mark.parametrize("dtype", ["c8", exhaustive(">c16")])
 def test_complex_numbers(dtype):
     x = (random_array(0, (2, 9, 30), "f8") + 1j * random_array(1, (2, 9, 30), "f8")).astype(dtype)
     points, fill = np.random.default_rng(0).integers(-20, 150, (2, 4, 25)) / 16, np.array([2j, 3])

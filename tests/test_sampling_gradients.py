@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from sampling_strategies import images, point_clouds
+from sampling_strategies import exhaustive, images, point_clouds
 from strategies import in_order, random_array, seeds
 
 import fastpool as fp
@@ -30,9 +30,9 @@ def assert_slope(function, at, upstream, gradient, seed):
     [
         (2, "bilinear", "zeros"),
         (2, "bilinear", "reflection"),
-        (2, "bicubic", "reflection"),
+        exhaustive(2, "bicubic", "reflection"),
         (2, "nearest", "zeros"),
-        (3, "bilinear", "border"),
+        exhaustive(3, "bilinear", "border"),
     ],
 )
 @given(data=st.data(), aligned=st.booleans(), reach=st.sampled_from([0.8, 3]))
@@ -69,7 +69,7 @@ def test_halves_add_up_in_float32():
     assert fp.grad.sample(x, x, [np.zeros(3000, "f2")], wrt="x")[0] == np.float16(3000)
 
 
-@pytest.mark.parametrize(("rank", "mode"), [(1, "linear"), (3, "cubic")])
+@pytest.mark.parametrize(("rank", "mode"), [(1, "linear"), exhaustive(3, "cubic")])
 def test_grids_that_torch_lacks(rank, mode):
     x = noise(0, np.empty((2, 3, *[5] * rank)))
     grid = np.broadcast_to(noise(1, np.empty((1, 20, rank))), (2, 20, rank))

@@ -254,7 +254,21 @@ def test_gradient_of_a_matrix_over_several_tiles(target, guarded, layout, channe
 @pytest.mark.parametrize(("layout", "dtype"), [("planes", "f4"), ("3 together", "u1")])
 def test_wild_coordinates_stay_inside(target, guarded, layout, dtype):
     x, rng = laid_out(np.full((1, 3, 9, 40), 5, dtype), layout), np.random.default_rng(0)
-    wild = [np.nan, np.inf, -np.inf, 3e38, -3e38, 2**31, -(2**31), 2**20, -(2**19), 2**16, 0, 1, 0.3]
+    wild = [
+        np.nan,
+        np.inf,
+        -np.inf,
+        3e38,
+        -3e38,
+        2**31,
+        -(2**31),
+        2**20,
+        -(2**19),
+        2**16,
+        0,
+        1,
+        0.3,
+    ]
     points, options = rng.choice(wild, (2, 300)).astype("f4"), {"fill": 5}
     assert_allclose(fp.sample(x, points, **options), 5, rtol=1e-6)
     for matrix in rng.choice(wild, (20, 3, 3)):

@@ -18,7 +18,8 @@ from .job import Buffers
 from .loops import coordinate_gradient, image_gradient
 from .moments import MOMENTS
 from .plan import Kinds, channels_together, do_nothing
-from .planning import Launch, Planner, Work
+from .planning import Planner
+from .schedule import Launch, Work
 
 
 class Gradients(NamedTuple):
@@ -52,11 +53,8 @@ class SamplingGradientPlan:
         working, dtype = self.working, np.dtype(image[2].type)
         image_order, converts_x = order_of(image), image[2] != working
         reads_packed = converts_x or is_dense(image, image_order)
-        packed = (
-            image
-            if reads_packed and not converts_x
-            else dense_layout(image[0], working, image_order)
-        )
+        # The gradient of x is dense, and so is the copy in which halves are widened.
+        packed = dense_layout(image[0], working, image_order)
         work = self.planner.traverse(shape, (packed, *coordinates))
         order, of_image = work.traversal.order, self._bind_image(work) if self.of_image else None
         converts_upstream = given[2] != working or not is_dense(given, order)

@@ -16,7 +16,8 @@ from .._spec.sampling import Sampling
 from .._spec.sampling_sources import Matrix
 from .job import Buffers
 from .loops import by_channels, by_points
-from .planning import Launch, Planner, Work
+from .planning import Planner
+from .schedule import Launch, Work
 from .shift import copy_shifted
 
 Kinds = Sequence[tuple[int, np.dtype]]  # each array's rank and dtype

@@ -1,32 +1,26 @@
-"""What the planners of all sampling loops share: their common choices, and the layout of a job."""
+"""The choices that the planners of all sampling loops share."""
 
 import functools
-import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._runtime.compiler import Emit, Kernel, compile_kernel
-from .._runtime.launch import launcher
-from .._runtime.layout import Layout, divide_round_up, extent, round_up
+from .._runtime.compiler import Emit, compile_kernel
+from .._runtime.layout import Layout
 from .._spec.arguments import Shape
 from .._spec.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from .._spec.sampling import TAPS, Sampling, float_for
 from .._spec.sampling_sources import ABSENT, Displacement, Grid, Matrix
 from . import readers, table
-from .job import Job, OwnAxis, RunAxes, SampledAxis, Setup
+from .job import OwnAxis, RunAxes, SampledAxis, Setup
 from .locate import Locator
 from .patches import PatchShape
-from .traversal import POINTS, Traversal, arrangement
+from .schedule import Program, Work
+from .traversal import Traversal, arrangement
 from .values import Values
 
-Launch = Callable[[tuple[Any, ...]], int]
-
-_EXACT_IN_FLOAT32 = 2**21  # the longest axis whose positions, to twice its length, can be
-_LOCATE_SECONDS = 2e-10  # for one coordinate
-_SHORTEST_TILE = 1e-6  # seconds
-_SHORTEST_GROUP = 4e-6  # seconds, below which it does not pay to locate the same points twice
+_EXACT_IN_FLOAT32 = 2**21  # pixels, of an axis whose period float32 holds exactly
 
 
 class Geometry(NamedTuple):
@@ -37,36 +31,6 @@ class Geometry(NamedTuple):
     short: bool  # float32 holds every position exactly
     splittable: bool  # no axis is longer than `readers.LONGEST_SPLIT`
     compact: bool  # int32 holds every offset
-
-
-class Work(NamedTuple):
-    """A traversal, with the lengths of one call."""
-
-    traversal: Traversal
-    setup: bytes
-    geometry: tuple[Any, ...]  # the fields of a `Geometry`
-    shape: Shape  # of the result
-    image: Layout
-    channels: int
-    columns: int
-    spanned: int  # bytes, from the lowest of a plane's cells to the highest
-
-    def adjacent(self, together: int, taps: int) -> bool:
-        """Tell whether `together` channels, then the last axis's slots, run on in the image."""
-        traversal = self.traversal
-        if together > 1 and not traversal.adjacent_channels:
-            return False
-        slots = traversal.adjacent_pixels if together > 1 else traversal.adjacent_cells
-        return taps == 1 or (slots and self.image[0][traversal.axes[-1]] >= taps)
-
-
-class Program(NamedTuple):
-    """A kernel, with what its jobs must respect."""
-
-    kernel: Kernel
-    lanes: int
-    capacity: int  # points in a block
-    scratch_bytes: int
 
 
 class Planner:
@@ -86,7 +50,7 @@ class Planner:
         self._grid = sampling.source if isinstance(sampling.source, Grid) else None
         self.normalised = self._grid is not None
         self._borders = dict(zip(sampling.source.axes, sampling.borders, strict=True))
-        # Both are slow to make. Their keys hold no lengths, so they stay few.
+        # These are slow to make. Their keys hold no lengths, so they stay few.
         self._traversals: dict[Hashable, tuple[Traversal, bytes]] = {}
         self._programs: dict[Hashable, Program] = {}
 
@@ -188,59 +152,4 @@ class Planner:
         else:
             reader = readers.PointsReader(*common, geometry.crosswise)
         kernel = compile_kernel(emit, locator, reader, *choices)
-        return Program(kernel, locator.lanes, *table.capacity(locator))
-
-    def launch(
-        self,
-        work: Work,
-        program: Program,
-        cell_seconds: float,
-        least_tasks: int,
-        channel_multiple: int,
-        *,
-        owns_cells: bool = False,
-        owns_rows: bool = False,
-        plane_bytes: int = 0,
-    ) -> Launch:
-        """Cut a call into tasks, splitting the channels into groups until there are `least_tasks`.
-
-        A task that `owns_cells` has all the points that can reach them. One that `owns_rows`
-        has whole rows. `plane_bytes` is `Job`'s.
-        """
-        traversal, setup, _, shape, (lengths, strides, dtype), channels, columns, _ = work
-        rows, points = traversal.rows.length(shape), math.prod(shape) // channels
-        per_point = _LOCATE_SECONDS * self.rank + cell_seconds * self.taps**self.rank * channels
-        seconds = per_point * points
-
-        widest = min(readers.TILE_WIDTH, program.capacity) if traversal.tiled else program.capacity
-        width = round_up(divide_round_up(columns, divide_round_up(columns, widest)), program.lanes)
-        height = (
-            readers.TILE_HEIGHT
-            if traversal.tiled
-            else int(_SHORTEST_TILE / (per_point * width)) + 1
-        )
-        across, down = divide_round_up(columns, width), divide_round_up(rows, height)
-        tasks, tiles_in_task = across * down * points // (rows * columns), 1
-        if owns_cells:
-            outer = [run.length(shape) for run in traversal.outer if run.role == POINTS]
-            tiles_in_task = (
-                across * (down if traversal.rows.role == POINTS else 1) * math.prod(outer)
-            )
-        elif owns_rows:
-            tiles_in_task = across
-        tasks //= tiles_in_task
-
-        groups = divide_round_up(min(least_tasks, int(seconds / _SHORTEST_GROUP) + 1), tasks)
-        group = round_up(divide_round_up(channels, groups), channel_multiple)
-        job = Job.pack(
-            tile_width=width,
-            tile_height=height,
-            tiles_in_task=tiles_in_task,
-            group=group,
-            image_end=extent(lengths, strides) - 1 + dtype.itemsize
-            if traversal.side_by_side
-            else 0,
-            plane_bytes=plane_bytes,
-        )
-        tasks *= divide_round_up(channels, group)
-        return launcher(program.kernel, job + setup, tasks, seconds, program.scratch_bytes)
+        return Program(kernel, locator.lanes, self.taps**self.rank, *table.capacity(locator))

@@ -1,4 +1,4 @@
-"""Asks for memory ahead of a loop by points. No CPU foresees a path that crosses rows."""
+"""Prefetches for the loop with a point in each lane. No CPU foresees a path across rows."""
 
 import functools
 from collections.abc import Callable

@@ -10,8 +10,9 @@ from ..blend import Blender
 from ..cells import load_channels, slot_addresses
 from ..forward import choose_blender
 from ..locate import PLAIN, Locator
-from ..planning import Geometry, Launch, Planner, Program, Work
+from ..planning import Geometry, Planner
 from ..readers import Reader
+from ..schedule import Launch, Program, Work, schedule
 from ..strided import load_strided
 from ..walk import Block, Walk
 
@@ -23,7 +24,7 @@ _MOST_PREFETCHED = 8  # slots
 
 def plan(planner: Planner, work: Work) -> Launch:
     program = planner.program(work, _choose, work.traversal.adjacent_channels)
-    return planner.launch(work, program, _CELL_SECONDS, 2, channel_multiple=2 * program.lanes)
+    return schedule(work, program, _CELL_SECONDS, 2, channel_multiple=2 * program.lanes)
 
 
 def _choose(planner: Planner, geometry: Geometry, adjacent: bool) -> Program:

@@ -16,9 +16,10 @@ from ..blend import Blender, Fill
 from ..cells import Cells
 from ..forward import blends_in_fixed_point, choose_blender
 from ..locate import CAREFUL, IN_PATCH, NOWHERE, PLAIN, Locator, fold
-from ..planning import Geometry, Launch, Planner, Program, Work
+from ..planning import Geometry, Planner
 from ..prefetch import Lookahead, next_plane, next_tile, prefetch_vector
 from ..readers import Reader
+from ..schedule import Launch, Program, Work, schedule
 from ..strided import side_by_side, store_points
 from ..walk import Cursor, Walk
 
@@ -45,9 +46,7 @@ def plan(planner: Planner, work: Work, together: int) -> Launch:
     program = planner.program(work, _choose, *choices)
     small = work.spanned <= min(_SMALL_PLANE, _DENSE_SAMPLING * work.columns)
     plane_bytes = work.spanned if small and work.columns <= program.capacity else 0
-    return planner.launch(
-        work, program, _CELL_SECONDS, _LEAST_TASKS, together, plane_bytes=plane_bytes
-    )
+    return schedule(work, program, _CELL_SECONDS, _LEAST_TASKS, together, plane_bytes=plane_bytes)
 
 
 def _suits_patches(planner: Planner, work: Work) -> bool:

@@ -13,8 +13,9 @@ from ..blend import counted, is_used, weighted_sum
 from ..cells import Cells, load_channels, slot_addresses
 from ..locate import Located, Locator
 from ..moments import add_moments
-from ..planning import Geometry, Launch, Planner, Program, Work
+from ..planning import Geometry, Planner
 from ..readers import MatrixReader, Reader
+from ..schedule import Launch, Program, Work, schedule
 from ..shuffles import lane_sum
 from ..strided import load_strided, side_by_side, store_points
 from ..table import capacity
@@ -31,7 +32,7 @@ def plan(planner: Planner, work: Work, together: int) -> Launch:
         adjacent = work.traversal.adjacent_channels
     program = planner.program(work, _choose, together, adjacent)
     owns_rows = isinstance(planner.sampling.source, Matrix)
-    return planner.launch(work, program, _CELL_SECONDS, 1, channel_multiple=1, owns_rows=owns_rows)
+    return schedule(work, program, _CELL_SECONDS, 1, channel_multiple=1, owns_rows=owns_rows)
 
 
 def _choose(planner: Planner, geometry: Geometry, together: int, adjacent: bool) -> Program:

@@ -11,8 +11,9 @@ from ..._simd import Pointer, Vector, where
 from ..blend import counted
 from ..cells import Cells, slot_addresses
 from ..locate import NOWHERE, Located, Locator
-from ..planning import Geometry, Launch, Planner, Program, Work
+from ..planning import Geometry, Planner
 from ..readers import Reader
+from ..schedule import Launch, Program, Work, schedule
 from ..strided import load_padded, side_by_side
 from ..walk import Block, Walk
 
@@ -37,7 +38,7 @@ def plan(planner: Planner, work: Work, together: int) -> tuple[Launch, bool]:
         and together > 0
     )
     multiple = together or 2 * program.lanes
-    launch = planner.launch(
+    launch = schedule(
         work,
         program,
         _CELL_SECONDS,
