@@ -57,6 +57,7 @@ GEOMETRIES = {
     ),
     "bands, layers": Geometry(Bands, (2, 7, 8), SAME, planes((3, 20, 30))),
     "scans": Geometry(Scans, (75,), {"stride": 1, "padding": 80}, [(2, 1, 5), (2, 1, 4301)]),
+    "scans, RGB": Geometry(Scans, (40,), SAME, planes((37,), (333,), channels=3)),
     "runs, blocks": Geometry(
         Runs,
         (5, 10),

@@ -209,6 +209,16 @@ def test_weights(shape):
     assert_allclose(pool(da.from_array(masked, 6), min_count=3).compute().filled(np.nan), want)
 
 
+@exhaustive
+def test_weights_with_borders_and_windows_of_padding_alone():
+    window, weights = {"stride": 1, "padding": 2}, np.arange(1.0, 14)[:, None]
+    cells = plain.listed(RASTER.shape, (2, 2), **window, modes=("mirror", None))
+    terms = RASTER * weights, np.broadcast_to(weights, RASTER.shape)
+    total, weight = (plain.reduce_windows(each, cells, np.sum)[0] for each in terms)
+    got = fp.avg_pool(RASTER, 2, **window, padding_mode=("mirror", None), weights=weights)
+    assert_allclose(got, total / np.where(weight > 0, weight, np.nan))
+
+
 def test_weights_of_zero_and_a_rounded_result():
     out = np.empty(2, "u1")
     assert fp.avg_pool([10, 20, 5, 6], 2, weights=[1, 2, 0, 0], dtype="u1", out=out) is out

@@ -162,6 +162,7 @@ def test_tall_stacks(guarded, check, size):
         ((3, 3), STEM, (9, 37)),
         ((13, 25), {"stride": 1, "padding": 7}, (20, 90)),
         ((50,), {"stride": 1, "padding": 7}, (2, 333)),
+        pytest.param((50,), SAME | {"axis": (0,)}, (333, 2), marks=pytest.mark.exhaustive),
         pytest.param((5, 30), {"padding": 4}, (9, 200), marks=pytest.mark.exhaustive),
         pytest.param((3, 2), STEM | IMAGE, (5, 7, 70), marks=pytest.mark.exhaustive),
     ],

@@ -96,18 +96,26 @@ def _weighted_mean(pooling: Pooling, x: Any, weights: Any, dtype: np.dtype) -> A
     if is_lazy(x) or is_masked(x) or pooling.skipna or pooling.nodata is not None:
         present = _each_cell(functools.partial(present_cells, pooling), BOOL, x)
         terms = _each_cell(functools.partial(_product, wide), wide, x, weights, present)
-    else:  # the weights need pooling only once for all the planes that share them
-        lengths = (
-            n if pooling.windows.get(a, Sliding(1)) != Sliding(1) else 1
-            for a, n in enumerate(x.shape)
-        )
-        present, terms = np.ones(tuple(lengths), BOOL), _product(wide, x, weights)
-    totals = [run_pooling(mean, each) for each in (terms, present * weights)]
+        totals = [run_pooling(mean, each) for each in (terms, present * weights)]
+    else:
+        # Along the axes where the weights are all alike, x can shrink before it is weighed.
+        pooled = {axis for axis, rule in pooling.windows.items() if rule != Sliding(1)}
+        alike = {axis for axis in pooled if weights.shape[axis] == 1}
+        present = np.ones([n if axis in pooled else 1 for axis, n in enumerate(x.shape)], BOOL)
+        shrunk = run_pooling(replace(_along(mean, alike), dtype=wide), x) if alike else x
+        terms, rest = _product(wide, shrunk, weights), _along(mean, pooled - alike)
+        totals = [run_pooling(rest, each) for each in (terms, weights)]
     if pooling.min_count > 1:
         counts = run_pooling(replace(mean, operation="sum"), present)
         totals[1] = totals[1] * (counts >= pooling.min_count)
     like = x._meta if is_lazy(x) else x
     return _each_cell(functools.partial(_ratio, pooling.nodata, dtype, like), dtype, *totals)
+
+
+def _along(pooling: Pooling, axes: set[int]) -> Pooling:
+    windows = {axis: rule for axis, rule in pooling.windows.items() if axis in axes}
+    borders = {axis: border for axis, border in (pooling.borders or {}).items() if axis in axes}
+    return replace(pooling, windows=windows, borders=borders or None)
 
 
 def _each_cell(function: Callable[..., Array], dtype: np.dtype, *arrays: Any) -> Any:

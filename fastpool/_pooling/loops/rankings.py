@@ -13,6 +13,8 @@ from ... import _simd as simd
 from ..._simd import Operand, Pointer, Variable, Vector, where
 from ..._spec.dtypes import BOOL, INT64
 
+_CHILDREN = 8  # of a node in a heap
+
 
 class Holder(abc.ABC):
     """The cells of a window, none of them NaN, in scratch memory with room for `capacity`."""
@@ -151,30 +153,33 @@ class Partitions(Ranking):
 class Heaps(Ranking):
     """Two heaps whose tops meet at the rank. Side 0 has the lower cells, and side 1 the upper.
 
-    Side 0 keeps its cells in reversed order, so that both have their least key on top. The sides'
-    nodes alternate in memory: node `n` of a side, counting from 1, is entry ``2 * n + side``.
+    Side 0 keeps its cells in reversed order, so that both have their least key on top, at node 0.
+    A node's children are one vector of keys, which keeps the heaps shallow.
     """
 
     def __init__(self, scratch: Vector, capacity: Vector, dtype: np.dtype) -> None:
-        self.dtype, self.sizes = dtype, Pointer(scratch, INT64)  # in the room of entries 0 and 1
-        self.entries, self.places = scratch, Pointer(scratch + 32 * (capacity + 2), INT64)
+        self.dtype, self.sizes = dtype, Pointer(simd.stack(16), INT64)
+        self.room = capacity + 3 * _CHILDREN & -_CHILDREN  # nodes of a side
+        self.keys = Pointer(scratch, dtype).moved(_CHILDREN - 1)  # so that children are aligned
+        self.handles = Pointer(scratch + 16 * self.room, INT64)
+        self.places = self.handles.moved(2 * self.room)  # by handle: twice the node, plus the side
 
     @staticmethod
     def scratch_bytes(capacity: int) -> int:
-        return 32 * (capacity + 2) + 8 * capacity
+        return 40 * (capacity + 3 * _CHILDREN)
 
     def clear(self) -> None:
         self.sizes.store_raw(0, simd.full(0, INT64, 2))
 
     def _key(self, side: Operand, node: Operand) -> Vector:
-        return simd.load(self.entries + 16 * (2 * node + side), self.dtype)
+        return self.keys.load(side * self.room + node)
 
     def _handle(self, side: Operand, node: Operand) -> Vector:
-        return simd.load(self.entries + 16 * (2 * node + side) + 8)
+        return self.handles.load(side * self.room + node)
 
     def _put(self, side: Vector, node: Vector, key: Vector, handle: Vector) -> None:
-        simd.store(self.entries + 16 * (2 * node + side), key)
-        simd.store(self.entries + 16 * (2 * node + side) + 8, handle)
+        self.keys.store_raw(side * self.room + node, key)
+        self.handles.store_raw(side * self.room + node, handle)
         self.places.store_raw(handle, 2 * node + side)
 
     def _reversed(self, key: Vector) -> Vector:
@@ -184,35 +189,42 @@ class Heaps(Ranking):
         """Put a cell in a vacant node, or as far above that as it belongs."""
         node = Variable(start)
 
-        def belongs_higher() -> Vector:
-            return (node.get() > 1) & (key < self._key(side, simd.maximum(node.get() >> 1, 1)))
+        def parent() -> Vector:
+            return (node.get() - 1) // _CHILDREN  # that of the top is litter, but can be read
 
-        for _ in simd.loop_while(belongs_higher):
-            parent = node.get() >> 1
-            self._put(side, node.get(), self._key(side, parent), self._handle(side, parent))
-            node.set(parent)
+        for _ in simd.loop_while(lambda: (node.get() > 0) & (key < self._key(side, parent()))):
+            self._put(side, node.get(), self._key(side, parent()), self._handle(side, parent()))
+            node.set(parent())
         self._put(side, node.get(), key, handle)
 
     def _push(self, side: Vector, key: Vector, handle: Vector) -> None:
-        size = self.sizes.load(side) + 1
-        self.sizes.store_raw(side, size)
+        size = self.sizes.load(side)
+        self.sizes.store_raw(side, size + 1)
         self._rise(side, size, key, handle)
+
+    def _least_child(self, side: Vector, first: Vector, size: Vector) -> Vector:
+        keys = self.keys.load(side * self.room + first, _CHILDREN)
+        least = keys = where(simd.arange(_CHILDREN, INT64) < size - first, keys, keys[0])
+        for level in range(_CHILDREN.bit_length() - 1):
+            others = simd.shuffle(least, [lane ^ 1 << level for lane in range(_CHILDREN)])
+            least = simd.minimum(least, others)
+        found = keys.equals(least).bits()
+        return first + simd.math("ctpop", ~found & found - 1)
 
     def _delete(self, side: Vector, start: Vector) -> None:
         """Let the vacancy sink to a leaf, which takes no guesswork, and fill it with the last."""
-        last, node = self.sizes.load(side), Variable(start)
-        self.sizes.store_raw(side, last - 1)
+        last, node = self.sizes.load(side) - 1, Variable(start)
+        self.sizes.store_raw(side, last)
         key, handle = self._key(side, last), self._handle(side, last)
-        for _ in simd.loop_while(lambda: 2 * node.get() < last):
-            left = 2 * node.get()
-            child = left + (self._key(side, left + 1) < self._key(side, left)).astype(INT64)
+        for _ in simd.loop_while(lambda: _CHILDREN * node.get() + 1 < last):
+            child = self._least_child(side, _CHILDREN * node.get() + 1, last)
             self._put(side, node.get(), self._key(side, child), self._handle(side, child))
             node.set(child)
         with simd.when(node.get() < last):
             self._rise(side, node.get(), key, handle)
 
     def add(self, value: Vector, handle: Vector) -> None:
-        is_low = (self.sizes.load(0) > 0) & (self._reversed(value) > self._key(0, 1))
+        is_low = (self.sizes.load(0) > 0) & (self._reversed(value) > self._key(0, 0))
         self._push((~is_low).astype(INT64), where(is_low, self._reversed(value), value), handle)
 
     def remove(self, value: Vector, handle: Vector) -> None:
@@ -222,7 +234,7 @@ class Heaps(Ranking):
     def select(self, rank: Vector, with_next: Vector) -> tuple[Vector, Vector]:
         for _ in simd.loop_while(lambda: self.sizes.load(0).differs(rank + 1)):
             side = (self.sizes.load(0) <= rank).astype(INT64)
-            key, handle = self._key(side, 1), self._handle(side, 1)
-            self._delete(side, simd.integer(1))
+            key, handle = self._key(side, 0), self._handle(side, 0)
+            self._delete(side, simd.integer(0))
             self._push(1 - side, self._reversed(key), handle)
-        return self._reversed(self._key(0, 1)), self._key(1, 1)
+        return self._reversed(self._key(0, 0)), self._key(1, 0)

@@ -27,7 +27,7 @@ from .whole import Statistic, WholeWindows, WindowLoop
 
 _TILE = 2048  # outputs, unless that would be too few to make up for filling the first window
 _TILE_CHANNELS = 64
-_LEAST_HEAPED = 16  # windows that share a cell, from which on heaps beat starting anew
+_LEAST_HEAPED = 8  # windows that share a cell, from which on heaps beat starting anew
 _LEAST_COUNTED = 64  # cells that are worth clearing a histogram for
 
 
