@@ -30,13 +30,26 @@ def next_tile(walk: Walk, block: Block, plane: Cursor) -> Lookahead:
 
 
 def next_plane(walk: Walk, cells: Cells, block: Block, channel: Vector, several: bool) -> Lookahead:
-    """Prefetch the plane after a channel's: whole if it is small, and where the points fall."""
+    """Prefetch the plane after a channel's: whole if it is small, and where the points fall.
+
+    Unless there are `several` planes, the next block's coordinates take the place of the latter.
+    """
     is_last = channel + cells.together >= block.channels
     step = simd.where(is_last, walk.rows.image, (channel + cells.together) * walk.channels.image)
     image = block.start.image + step
     for line in simd.loop(0, walk.job.plane_bytes, simd.CACHE_LINE):
         Pointer(image, _BYTE).prefetch(line)
-    return functools.partial(prefetch_vector, walk, cells, image) if several else lambda at: None
+    if several:
+        return functools.partial(prefetch_vector, walk, cells, image)
+    return functools.partial(_next_coordinates, walk, block)
+
+
+def _next_coordinates(walk: Walk, block: Block, at: Vector) -> None:
+    """Prefetch the next block's coordinates now. Locating alone is too quick for the memory."""
+    arrays = block.start.coordinates, walk.columns.coordinates, walk.reader.dtypes
+    for address, step, dtype in zip(*arrays, strict=True):
+        count = walk.locator.lanes * walk.locator.rank // len(walk.reader.dtypes)
+        Pointer(address + (block.points + at) * step, dtype).prefetch(0, count)
 
 
 def prefetch_vector(walk: Walk, cells: Cells, image: Vector, at: Vector) -> None:
