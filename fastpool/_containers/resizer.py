@@ -19,7 +19,7 @@ class Resizer(Runner):
     def _plan(self, kinds: tuple[tuple[int, np.dtype], ...], *attributes: Any) -> ResizingPlan:
         ndim, stored = kinds[0]
         dtype = check_number(self.input_name, stored)
-        return ResizingPlan(self.describe(ndim, dtype, *attributes))
+        return ResizingPlan(self.describe(ndim, dtype, *attributes), stored, masked=len(kinds) > 1)
 
     def _outcome(
         self, shape: Shape, dtype: np.dtype, attributes: Attributes

@@ -33,19 +33,19 @@ class AdjointTaps:
     def parts(self, most_outputs: int) -> list[tuple[int, Self]]:
         return [(0, self)]
 
-    def table(self, weights: Weights) -> Callable[[], Array]:
-        shapes = pack_shape(self.forward, Weights(8)), pack_shape(self, weights)
-        job, forward = _Job.pack(forward=shapes[0], adjoint=shapes[1]), self.forward
+    def table(self, weights: Weights) -> tuple[bytes, Callable[[], Array]]:
+        forward, shape = self.forward, pack_shape(self, weights)
+        forward_shape, forward_table = forward.table(Weights(8))
+        job = _Job.pack(forward=forward_shape, adjoint=shape)
         kernel = forward.store.kernel(_emit, np.dtype(f"f{weights.itemsize}"))
         launch = launcher(kernel, job, 1, self.outputs * self.width * 2e-9)
-        forward_table = forward.table(Weights(8))
 
         def fill() -> Array:
             table = np.zeros((self.outputs, weights.entry_bytes(self.width)), "u1")
             launch(_Arrays(forward_table(), table))
             return table
 
-        return fill
+        return shape, fill
 
 
 class _Job(Record):

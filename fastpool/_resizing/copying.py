@@ -90,10 +90,12 @@ def plan_copying(
     vectors = divide_round_up(min(tile_outputs, across.outputs), lanes) if permutes else 0
     scratch_bytes = vectors * (8 + lanes * piece)
     launch = launcher(kernel, job + in_bytes.pack_levels(), tasks, seconds, scratch_bytes, grain)
-    lists = [(taps or across).cells() for taps in (before, across, after)]
+    across_cells = across.cells()  # also stands in for an axis that there is not
+    before_cells = before.cells() if before else across_cells
+    after_cells = after.cells() if after else across_cells
 
     def run(source: Array, _mask: Array | None, result: Array, _result_mask: Array | None) -> None:
-        launch((source, result, lists[0](), lists[1](), lists[2]()))
+        launch((source, result, before_cells(), across_cells(), after_cells()))
 
     return run
 

@@ -6,113 +6,121 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from .._runtime.call import Call
-from .._runtime.layout import Layout, allocator, memory_order, order_of
-from .._spec.arguments import Array
+from .._runtime.layout import NATURAL_ORDERS, Layout, allocator, order_of
+from .._spec.arguments import Array, Shape
 from .._spec.dtypes import BOOL, is_float
 from .._spec.filters import LINEAR, NEAREST
 from .._spec.resizing import AxisResize, Resizing, nearest
 from .adjoint import AdjointTaps
 from .cells import Holes
 from .positions import outputs_inside
-from .program import Options, copying_program, filtering_program
+from .program import Filterer, Options, copying_program, in_turn
 from .store import Store
 from .taps import Taps
 from .tiling import Launch
+
+Rules = Mapping[int, AxisResize]
 
 
 class ResizingPlan:
     """Takes the arrays ``(x[, mask])``, and gives ``values[, mask]``."""
 
-    def __init__(self, resizing: Resizing) -> None:
-        self.resizing, self.store = resizing, Store()
-
-    def bind(self, *layouts: Layout) -> Call:
-        resizing, shape, masked = self.resizing, layouts[0][0], len(layouts) > 1
-        order = list(order_of(layouts[0]))
-        rules = resizing.axes(shape, order)
-        result_shape = resizing.result_shape(shape, rules)
-        if resizing.alpha:
-            order = sorted(order)  # a pixel's channels must lie together
-        rules = _changing(rules, shape)
-        if layouts[0][2].kind == "c" and self._signs_of_holes(masked):
+    def __init__(self, resizing: Resizing, stored: np.dtype, masked: bool) -> None:
+        self.resizing, self.stored, self.masked, self.store = resizing, stored, masked, Store()
+        signs_of_holes = masked + resizing.skipna + (resizing.nodata is not None)
+        if signs_of_holes and stored.kind == "c":
             raise TypeError(
                 f"{resizing.input_name} is complex, so it can have no missing cells. "
                 "Resize its real and imaginary parts apart."
             )
-        planned: list[Launch] = []
+        # A copied cell keeps one sign of being missing, but cannot turn one into another.
+        self.may_copy = signs_of_holes <= 1 and stored.newbyteorder("=") == resizing.dtype
+        self.filterer = self._filterer(self._holes(refines=False) if signs_of_holes else None)
+        self.refiner = self._filterer(self._holes(refines=True)) if signs_of_holes else None
 
-        def launches() -> list[Launch]:  # planning compiles, so it waits until `out` is checked
-            if not planned and 0 not in shape:
-                crops = any(rule.method.map == "crop" for rule in rules.values())
-                fill = [self._fill_outside(rules, shape)] if crops else []
-                planned[:] = self._launches(layouts, rules, order) + fill
-            return planned
-
+    def bind(self, *layouts: Layout) -> Call:
+        resizing, shape, order = self.resizing, layouts[0][0], order_of(layouts[0])
+        rules = resizing.axes(shape, list(order))
+        result_shape = resizing.result_shape(shape, rules)
+        if resizing.alpha:
+            order = NATURAL_ORDERS[len(shape)]  # a pixel's channels must lie together
         allocate = allocator(result_shape, resizing.dtype, order)
+        launch: Launch | None = None
 
-        def run(x: Array, out: Array | None = None) -> Array:
+        def run(x: Array, mask: Array | None = None, out: Array | None = None) -> Any:
+            nonlocal launch
+            if launch is None:  # planning compiles, so it waits until `out` has been checked
+                launch = self._program(layouts, rules, order)
             result = allocate() if out is None else out
-            for launch in planned or launches():
-                launch(x, None, result, None)
-            return result
+            result_mask = None if mask is None else allocator(result_shape, BOOL, order)()
+            launch(x, mask, result, result_mask)
+            return result if mask is None else (result, result_mask)
 
-        def run_masked(x: Array, mask: Array, out: Array | None = None) -> tuple[Array, Array]:
-            results = allocate() if out is None else out, allocator(result_shape, BOOL, order)()
-            for launch in planned or launches():
-                launch(x, mask, *results)
-            return results
+        return Call(run, result_shape, resizing.dtype, order)
 
-        return Call(run_masked if masked else run, result_shape, resizing.dtype, order)
+    def _program(self, layouts: tuple[Layout, ...], rules: Rules, order: Shape) -> Launch:
+        shape = layouts[0][0]
+        if 0 in shape:
+            return in_turn([])
+        changing, copies, crops = {}, self.may_copy, False
+        for axis, rule in rules.items():
+            if not rule.changes_nothing(shape[axis]):
+                changing[axis] = rule
+                copies &= rule.method.filter == NEAREST
+                crops |= rule.method.map == "crop"
+        launches = (self._copying if copies else self._filtering)(layouts, changing, order)
+        if crops:
+            launches.append(self._fill_outside(changing, shape))
+        return in_turn(launches)
 
-    def _signs_of_holes(self, masked: bool) -> int:
-        """Count the ways in which a cell can be missing. A copy keeps any one of them."""
-        return masked + self.resizing.skipna + (self.resizing.nodata is not None)
-
-    def _launches(
-        self, layouts: tuple[Layout, ...], rules: Mapping[int, AxisResize], order: list[int]
-    ) -> list[Launch]:
-        resizing, (layout, *masks) = self.resizing, layouts
-        shape, _, stored = layout
-        signs_of_holes = self._signs_of_holes(bool(masks))
-        if signs_of_holes <= 1 and _only_copies(rules):
-            if stored == resizing.dtype:
-                return _copying(layouts, rules, order, self.store)
-            if stored.newbyteorder("=") == resizing.dtype:
-                return [*_copying(layouts, rules, order, self.store), _swap_bytes]
-
-        def program(rules: Mapping[int, AxisResize], holes: bytes | None) -> Launch:
-            options = Options(self.store, resizing.integers, resizing.alpha, holes, *masks)
-            return filtering_program(
-                layout, _taps(rules, shape, order, self.store), order, resizing.dtype, options
-            )
-
-        if not signs_of_holes:
-            return [program(rules, None)]
-        # With negative weights, what is left beside a hole could sum to nearly 0. So linear weights
-        # make a first result, which the filter's own then replace wherever they meet no hole.
-        gentle = {axis: _without_lobes(rule) for axis, rule in rules.items()}
-        launches = [program(gentle, self._holes(stored, refines=False))]
-        if gentle != rules:
-            launches.append(program(rules, self._holes(stored, refines=True)))
+    def _copying(self, layouts: tuple[Layout, ...], rules: Rules, order: Shape) -> list[Launch]:
+        """Plan copies of the nearest cells of the data, and of any mask."""
+        taps = _taps(rules, layouts[0][0], order, self.store) if rules else None
+        launches = [copying_program(each, taps, order) if taps else _copy_all for each in layouts]
+        if self.masked:
+            launches[1] = _on_masks(launches[1])
+        if self.stored != self.resizing.dtype:
+            launches.append(_swap_bytes)
         return launches
 
-    def _holes(self, stored: np.dtype, refines: bool) -> bytes:
+    def _filtering(self, layouts: tuple[Layout, ...], rules: Rules, order: Shape) -> list[Launch]:
+        layout, mask = layouts[0], layouts[1] if self.masked else None
+        taps = _taps(rules, layout[0], order, self.store)
+        if self.refiner is not None:
+            # With negative weights, what is left beside a hole could sum to nearly 0. So linear
+            # weights make a first result, which the filter's own replace where they meet no hole.
+            gentle = {axis: _without_lobes(rule) for axis, rule in rules.items()}
+            if gentle != rules:
+                gentle_taps = _taps(gentle, layout[0], order, self.store)
+                return [
+                    self.filterer.program(layout, gentle_taps, order, mask),
+                    self.refiner.program(layout, taps, order, mask),
+                ]
+        return [self.filterer.program(layout, taps, order, mask)]
+
+    def _filterer(self, holes: bytes | None) -> Filterer:
+        resizing = self.resizing
+        options = Options(resizing.integers, resizing.alpha, holes, self.masked)
+        return Filterer(self.stored, resizing.dtype, options, self.store)
+
+    def _holes(self, refines: bool) -> bytes:
         nodata, dtype = self.resizing.nodata, self.resizing.dtype
         blank = nodata if nodata is not None else math.nan if is_float(dtype) else 0
         return Holes.pack(
             skips_nan=self.resizing.skipna,
             has_nodata=nodata is not None,
-            nodata=_bits(nodata or 0, stored),
+            nodata=_bits(nodata or 0, self.stored),
             weight=math.nan if refines else 0.0,
             blank=_bits(blank, dtype),
             refines=refines,
         )
 
-    def _fill_outside(self, rules: Mapping[int, AxisResize], shape: tuple[int, ...]) -> Launch:
+    def _fill_outside(self, rules: Rules, shape: Shape) -> Launch:
         places, fill = [], self.resizing.fill
         for axis, rule in rules.items():
             inside = outputs_inside(rule, shape[axis])
@@ -131,13 +139,14 @@ class ResizingPlan:
 class AdjointPlan:
     """Takes ``(upstream, x)``, and spreads `upstream` over an array like `x` by each weight."""
 
-    def __init__(self, resizing: Resizing) -> None:
-        self.resizing, self.store = resizing, Store()
+    def __init__(self, resizing: Resizing, upstream: np.dtype, stored: np.dtype) -> None:
+        self.resizing, self.dtype, self.store = resizing, stored.newbyteorder("="), Store()
+        self.filterer = Filterer(upstream, self.dtype, Options(), self.store)
 
     def bind(self, *layouts: Layout) -> Call:
-        upstream, (shape, strides, stored) = layouts
-        order, dtype = memory_order(shape, strides), stored.newbyteorder("=")
-        rules = self.resizing.axes(shape, order)
+        upstream, shape, dtype = layouts[0], layouts[1][0], self.dtype
+        order = order_of(layouts[1])
+        rules = self.resizing.axes(shape, list(order))
         if upstream[0] != (expected := self.resizing.result_shape(shape, rules)):
             raise ValueError(
                 f"grad_output has shape {upstream[0]}, but the forward call gives {expected}."
@@ -145,9 +154,12 @@ class AdjointPlan:
         allocate = allocator(shape, dtype, order)
         if 0 in shape:
             return Call(lambda *_: allocate(), shape, dtype, order)
-        forward = _taps(_changing(rules, shape), shape, order, self.store)
+        rules = {
+            axis: rule for axis, rule in rules.items() if not rule.changes_nothing(shape[axis])
+        }
+        forward = _taps(rules, shape, order, self.store)
         taps = {axis: AdjointTaps(each) for axis, each in forward.items()}
-        launch = filtering_program(upstream, taps, order, dtype, Options(self.store))
+        launch = self.filterer.program(upstream, taps, order)
 
         def run(upstream: Array, _x: Array) -> Array:
             result = allocate()
@@ -164,34 +176,18 @@ def _without_lobes(rule: AxisResize) -> AxisResize:
     return rule._replace(method=method, zero_taps=False)
 
 
-def _only_copies(rules: Mapping[int, AxisResize]) -> bool:
-    return all(rule.method.filter == NEAREST for rule in rules.values())
-
-
-def _changing(rules: Mapping[int, AxisResize], shape: tuple[int, ...]) -> dict[int, AxisResize]:
-    return {axis: rule for axis, rule in rules.items() if not rule.changes_nothing(shape[axis])}
-
-
-def _taps(
-    rules: Mapping[int, AxisResize], shape: tuple[int, ...], order: list[int], store: Store
-) -> dict[int, Taps]:
+def _taps(rules: Rules, shape: Shape, order: Shape, store: Store) -> dict[int, Taps]:
     """Give each axis its taps. If none changes, one still needs a pass, to convert the cells."""
     rules = rules or {order[-1]: AxisResize(shape[order[-1]], nearest("origin", "floor"))}
     return {axis: Taps(rule, shape[axis], store) for axis, rule in rules.items()}
 
 
-def _copying(
-    layouts: tuple[Layout, ...], rules: Mapping[int, AxisResize], order: list[int], store: Store
-) -> list[Launch]:
-    """Plan copies of the nearest cells of the data, and of any mask."""
-    taps = {axis: Taps(rule, layouts[0][0][axis], store) for axis, rule in rules.items()}
-    values, *masks = (copying_program(each, taps, order) if taps else _copy_all for each in layouts)
-
-    def copy_mask(_x: Array, mask: Array | None, _result: Array, result_mask: Array | None) -> None:
+def _on_masks(launch: Launch) -> Launch:
+    def run(_x: Array, mask: Array | None, _result: Array, result_mask: Array | None) -> None:
         assert mask is not None and result_mask is not None
-        masks[0](mask, None, result_mask, None)
+        launch(mask, None, result_mask, None)
 
-    return [values, copy_mask] if masks else [values]
+    return run
 
 
 def _copy_all(x: Array, _mask: Array | None, result: Array, _result_mask: Array | None) -> None:

@@ -47,14 +47,14 @@ class Placing(Record):
 
 
 def pack_placing(rule: AxisResize, positions: Positions) -> bytes:
-    lead, numerator, denominator, start, lag = positions
+    (lead, numerator, denominator, start, lag), is_single = positions, rule.is_single
     return Placing.pack(
         lead=lead,
         numerator=numerator,
         denominator=denominator,
-        start=to_float32(start) if rule.is_single else start,
+        start=to_float32(start) if is_single else start,
         lag=lag,
-        single=rule.is_single,
+        single=is_single,
         fused=rule.precision == "float32_fused" or rule.method.map == "symmetric",
     )
 
@@ -95,6 +95,12 @@ def _emit(arguments: Arguments) -> None:
         cells.store(at, cell + error * job.whole)
 
 
+def _fill(job: bytes, outputs: int, store: Store) -> Array:
+    cells = np.empty(outputs, INT64)
+    launcher(store.kernel(_emit), job, 1, outputs * 3e-9)((cells,))
+    return cells
+
+
 def nearest_cells(
     rule: AxisResize,
     positions: Positions,
@@ -119,13 +125,7 @@ def nearest_cells(
         bias=bias,
         narrows=rule.precision in ("float32_fused", "float64_narrowed"),
     )
-
-    def fill() -> Array:
-        cells = np.empty(outputs, INT64)
-        launcher(store.kernel(_emit), job, 1, outputs * 3e-9)((cells,))
-        return cells
-
-    return functools.partial(store.table, job, fill)
+    return functools.partial(store.table, job, _fill, job, outputs, store)
 
 
 def outputs_inside(rule: AxisResize, length: int) -> slice:

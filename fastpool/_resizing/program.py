@@ -1,26 +1,32 @@
 """Strings launches together into a function that resizes arrays of one layout."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.layout import Layout, allocator, dense, dense_steps, element_steps, extent
+from .._runtime.layout import Layout, allocator, dense, dense_steps, element_steps, extent, is_dense
 from .._spec.arguments import Array, Shape
-from .._spec.dtypes import part_dtype
+from .._spec.dtypes import FLOAT64, part_dtype
 from .._spec.resizing import ROUNDS_EACH_AXIS, Integers
-from .arithmetic import UINT8
+from .arithmetic import UINT8, Arithmetic
 from .cells import Holes
 from .copying import plan_copying
-from .filtering import Design, End, emit
-from .ordering import choose_arithmetic, group_axes, roles, working_dtype
+from .filtering import Design, End
+from .ordering import (
+    PrecisionClass,
+    choose_arithmetic,
+    group_axes,
+    least_float,
+    precision_class,
+    roles,
+)
 from .rows import Axes, Rows, rows_of
 from .store import Store
 from .tables import AxisTaps
-from .taps import Taps
-from .tiling import Launch, Passes, choose_way, plan_filtering
-
-Item = TypeVar("Item")
+from .taps import LONG_WINDOW, Taps
+from .tiling import Chain, Launch, Passes, choose_way, plan_filtering
 
 _TABLE_BYTES = 2**20  # an axis whose table would be larger is done in parts
 _SPARSEST = 4  # a row with more elements than this for each of its cells is copied first
@@ -28,24 +34,32 @@ _NO_HOLES = bytes(Holes.nbytes)
 
 
 class Options(NamedTuple):
-    store: Store
     integers: Integers = "round_once"
     alpha: bool = False
     holes: bytes | None = None  # packed `Holes`, if cells may be missing
-    mask: Layout | None = None
+    masked: bool = False
 
 
 class _Grid(NamedTuple):
-    """An array's shape and steps. Steps are None if no kernel can follow its strides."""
+    """Where an array's cells are."""
 
     shape: Shape
-    steps: Sequence[int] | None
+    steps: Sequence[int] | None  # None if no kernel can follow its strides
+    extent: int  # the offset just past the highest
 
 
-def _grid(layout: Layout, mask: Layout | None = None) -> _Grid:
+def _dense_grid(shape: Shape, order: Shape) -> _Grid:
+    return _Grid(shape, dense_steps(shape, order), math.prod(shape))
+
+
+def _grid(layout: Layout, order: Shape, mask: Layout | None = None) -> _Grid:
     shape, strides, dtype = layout
+    if mask is None and is_dense(layout, order):
+        return _dense_grid(shape, order)
     steps = element_steps(shape, strides, dtype.itemsize)
-    return _Grid(shape, steps if mask is None or element_steps(*mask[:2], 1) == steps else None)
+    if steps is None or (mask is not None and element_steps(*mask[:2], 1) != steps):
+        return _Grid(shape, None, 0)
+    return _Grid(shape, steps, extent(shape, steps))
 
 
 def _resized(shape: Shape, taps: Mapping[int, AxisTaps], group: Sequence[int]) -> Shape:
@@ -55,29 +69,24 @@ def _resized(shape: Shape, taps: Mapping[int, AxisTaps], group: Sequence[int]) -
     return tuple(result)
 
 
-def _rows(grid: _Grid, result: Shape, order: list[int], axes: Axes, parts: int) -> Rows | None:
-    """Describe the rows, if a kernel can read them in place. Each cell has `parts` elements."""
-    if grid.steps is None:
-        return None
-    steps = [step * parts for step in grid.steps]
-    return rows_of([*steps, 1], (*result, parts), [*order, len(order)], axes)
-
-
-def _dense_rows(shape: Shape, result: Shape, order: list[int], axes: Axes, parts: int) -> Rows:
-    rows = _rows(_Grid(shape, dense_steps(shape, order)), result, order, axes, parts)
+def _dense_rows(shape: Shape, result: Shape, order: Shape, axes: Axes, parts: int = 1) -> Rows:
+    rows = rows_of(dense_steps(shape, order), result, order, axes, parts)
     assert rows is not None
     return rows
 
 
-def _in_turn(launches: Sequence[Launch]) -> Launch:
+def in_turn(launches: Sequence[Launch]) -> Launch:
+    if len(launches) == 1:
+        return launches[0]
+
     def run(source: Array, mask: Array | None, result: Array, result_mask: Array | None) -> None:
         for launch in launches:
             launch(source, mask, result, result_mask)
 
-    return launches[0] if len(launches) == 1 else run
+    return run
 
 
-def _on_copy(launch: Launch, order: list[int]) -> Launch:
+def _on_copy(launch: Launch, order: Shape) -> Launch:
     def run(source: Array, mask: Array | None, result: Array, result_mask: Array | None) -> None:
         launch(
             dense(source, order), mask if mask is None else dense(mask, order), result, result_mask
@@ -95,9 +104,9 @@ def _through(first: Launch, allocate: Callable[[], Array], second: Launch) -> La
     return run
 
 
-def copying_program(layout: Layout, taps: Mapping[int, Taps], order: list[int]) -> Launch:
+def copying_program(layout: Layout, taps: Mapping[int, Taps], order: Shape) -> Launch:
     """Plan a copy of the nearest cells, which is dense in `order`."""
-    grid, dtype = _grid(layout), layout[2]
+    grid, dtype = _grid(layout, order), layout[2]
     group = [axis for axis in order if axis in taps]
     if len(group) > 3:
         group = sorted(group, key=lambda axis: taps[axis].outputs / taps[axis].length)[:3]
@@ -105,107 +114,139 @@ def copying_program(layout: Layout, taps: Mapping[int, Taps], order: list[int]) 
     before, after, across = [None, None, *group][-3:]
     assert across is not None
     axes, result = Axes(before, across, after), _resized(grid.shape, taps, group)
-    in_place = _rows(grid, result, order, axes, 1)
-    rows = in_place or _dense_rows(grid.shape, result, order, axes, 1)
+    in_place = rows_of(grid.steps, result, order, axes) if grid.steps else None
+    rows = in_place or _dense_rows(grid.shape, result, order, axes)
     outer = [None if axis is None else taps[axis] for axis in (before, after)]
-    launch = _in_turn(
+    launch = in_turn(
         [
             plan_copying(outer[0], part, outer[1], rows, first, dtype.itemsize)
             for first, part in taps[across].parts(_TABLE_BYTES // 8)
         ]
     )
     launch = launch if in_place else _on_copy(launch, order)
-    if others := {axis: each for axis, each in taps.items() if axis not in group}:
+    if len(taps) > len(group):
+        others = {axis: each for axis, each in taps.items() if axis not in group}
         strides = tuple(step * dtype.itemsize for step in dense_steps(result, order))
         rest = copying_program((result, strides, dtype), others, order)
         return _through(launch, allocator(result, dtype, order), rest)
     return launch
 
 
-def filtering_program(
-    layout: Layout,
-    taps: Mapping[int, AxisTaps],
-    order: list[int],
-    dtype: np.dtype,
-    options: Options,
-) -> Launch:
-    """Plan a filtering whose result has `dtype`, and is dense in `order`."""
-    grid, stored = _grid(layout, options.mask), part_dtype(layout[2])
-    has_holes, masked = options.holes is not None, options.mask is not None
-    parts = 2 if has_holes or dtype.kind == "c" else 1
-    real = working_dtype(stored, part_dtype(dtype), taps, options.integers)
-    twist = real if has_holes else None, masked, grid.shape[-1] * options.alpha
-    source, result = End(stored, *twist), End(part_dtype(dtype), *twist)
-    groups = [list(taps)]
-    if options.integers not in ROUNDS_EACH_AXIS:
-        groups = group_axes(taps, grid.shape, order, stored == dtype == UINT8 and not has_holes)
+class Filterer:
+    """Plans filterings from one dtype to another, for any shape."""
 
-    *early, last = groups
-    stages = []
-    for group in early:
-        ends = source, End(real)
-        launch = _filter_group(grid, taps, group, order, ends, parts, real, options)
-        shape = _resized(grid.shape, taps, group)
-        stages.append((launch, allocator((*shape, parts), real, [*order, len(order)])))
-        grid, source = _Grid(shape, dense_steps(shape, order)), ends[1]
-    launch = _filter_group(grid, taps, last, order, (source, result), parts, real, options)
-    for first, allocate in reversed(stages):
-        launch = _through(first, allocate, launch)
-    return launch
+    def __init__(self, stored: np.dtype, dtype: np.dtype, options: Options, store: Store) -> None:
+        self._options, self._store = options, store
+        self._stored, self._dtype = part_dtype(stored), part_dtype(dtype)
+        has_holes = options.holes is not None
+        self._parts = 2 if has_holes or dtype.kind == "c" else 1  # elements in a cell
+        self._least_float = least_float(self._stored, self._dtype, options.integers)
+        self._of_bytes = stored == dtype == UINT8 and not has_holes
+        self._stages: dict[Hashable, tuple[Axes, Chain]] = {}
+
+    def program(
+        self, layout: Layout, taps: Mapping[int, AxisTaps], order: Shape, mask: Layout | None = None
+    ) -> Launch:
+        """Plan a filtering whose result is dense in `order`."""
+        grid, real = _grid(layout, order, mask), self._least_float
+        for each in taps.values():
+            if each.width > LONG_WINDOW:
+                real = FLOAT64
+        if self._options.integers in ROUNDS_EACH_AXIS:
+            groups = [list(taps)]
+        else:
+            groups = group_axes(taps, grid.shape, order, self._of_bytes)
+        return self._filter_groups(grid, taps, groups, order, real, is_first=True)
+
+    def _filter_groups(
+        self,
+        grid: _Grid,
+        taps: Mapping[int, AxisTaps],
+        groups: list[list[int]],
+        order: Shape,
+        real: np.dtype,
+        is_first: bool,
+    ) -> Launch:
+        group, is_last = groups[0], len(groups) == 1
+        alpha_channels = grid.shape[-1] * self._options.alpha
+        classes = (*map(precision_class, map(taps.__getitem__, group)),)
+        key = order, real, is_first, is_last, alpha_channels, classes, *group
+        if (stage := self._stages.get(key)) is None:
+            axes = roles(group, order)
+            source = self._end(self._stored, real, alpha_channels) if is_first else End(real)
+            target = self._end(self._dtype, real, alpha_channels) if is_last else End(real)
+            chain = self._chain(axes, classes, source, target, real)
+            stage = self._stages[key] = axes, chain
+        result = _resized(grid.shape, taps, group)
+        launch = self._filter_group(grid, result, taps, order, *stage)
+        if is_last:
+            return launch
+        rest = self._filter_groups(_dense_grid(result, order), taps, groups[1:], order, real, False)
+        return _through(launch, allocator((*result, self._parts), real, [*order, len(order)]), rest)
+
+    def _end(self, dtype: np.dtype, real: np.dtype, alpha_channels: int) -> End:
+        pairs = None if self._options.holes is None else real
+        return End(dtype, pairs, self._options.masked, alpha_channels)
+
+    def _chain(
+        self,
+        axes: Axes,
+        classes: Sequence[PrecisionClass],
+        source: End,
+        target: End,
+        real: np.dtype,
+    ) -> Chain:
+        read = source.dtype if source.pairs is None else real
+        written = target.dtype if target.pairs is None else real
+        arithmetic = choose_arithmetic(classes, read, written, real, self._options.integers)
+        return Chain(Design(source, *_by_role(axes, arithmetic), target), self._store)
+
+    def _filter_group(
+        self,
+        grid: _Grid,
+        result: Shape,
+        taps: Mapping[int, AxisTaps],
+        order: Shape,
+        axes: Axes,
+        chain: Chain,
+    ) -> Launch:
+        before = None if axes.before is None else taps[axes.before]
+        after = None if axes.after is None else taps[axes.after]
+        across, parts = taps[axes.across], self._parts
+        most = _TABLE_BYTES // (8 * across.width + 20) + 1
+        if self._options.integers == "torch":  # the number of bits depends on the whole axis
+            most = across.outputs
+        runs = across.parts(most)
+        shortest = Passes(before, runs[0][1], after)
+
+        rows = rows_of(grid.steps, result, order, axes, parts) if grid.steps else None
+        in_place, limit = True, grid.extent
+        if rows is None or not _reads_well(chain, shortest, rows):
+            rows = _dense_rows(grid.shape, result, order, axes, parts)
+            in_place, limit = False, math.prod(grid.shape)
+        limit *= parts if chain.design.source.pairs is None else 1
+        way, holes = choose_way(chain, shortest, rows), self._options.holes or _NO_HOLES
+        launches = []
+        for first, run in runs:
+            passes = shortest if first == 0 else Passes(before, run, after)
+            launches.append(plan_filtering(chain, way, passes, rows, first, holes, limit))
+        return in_turn(launches) if in_place else _on_copy(in_turn(launches), order)
 
 
-def _filter_group(
-    grid: _Grid,
-    taps: Mapping[int, AxisTaps],
-    group: list[int],
-    order: list[int],
-    ends: tuple[End, End],
-    parts: int,
-    real: np.dtype,
-    options: Options,
-) -> Launch:
-    axes, result = roles(group, order), _resized(grid.shape, taps, group)
-    source, target = ends
-    read = source.dtype if source.pairs is None else real
-    written = target.dtype if target.pairs is None else real
-    used = [taps[axis] for axis in group]
-    before, across, after = _by_role(axes, used)
-    chain = choose_arithmetic(used, read, written, real, options.integers)
-    design = Design(source, *_by_role(axes, chain), target)
-    most = _TABLE_BYTES // (8 * across.width + 20) + 1
-    if options.integers == "torch":  # its weights take their number of bits from the whole axis
-        most = across.outputs
-    runs = [(first, Passes(before, part, after)) for first, part in across.parts(most)]
-
-    rows = _rows(grid, result, order, axes, parts)
-    steps = grid.steps if rows and _reads_well(design, runs[0][1], rows) else None
-    if steps is None or rows is None:
-        rows = _dense_rows(grid.shape, result, order, axes, parts)
-    design = Design(*design[:-1], choose_way(design, runs[0][1], rows))  # no later run is shorter
-    limit = extent(grid.shape, steps or dense_steps(grid.shape, order))
-    limit *= parts if source.pairs is None else 1
-    holes, kernel = options.holes or _NO_HOLES, options.store.kernel(emit, design)
-    launch = _in_turn(
-        [
-            plan_filtering(kernel, design, passes, rows, first, holes, limit)
-            for first, passes in runs
-        ]
-    )
-    return launch if steps else _on_copy(launch, order)
-
-
-def _by_role(axes: Axes, items: Sequence[Item]) -> tuple[Item | None, Item, Item | None]:
-    """Sort something for each pass into before, across and after."""
+def _by_role(
+    axes: Axes, items: Sequence[Arithmetic]
+) -> tuple[Arithmetic | None, Arithmetic, Arithmetic | None]:
+    """Sort the arithmetic of each pass into before, across and after."""
     after = None if axes.after is None else items[-1]
     return (None, items[0], after) if axes.before is None else (items[0], items[1], after)
 
 
-def _reads_well(design: Design, passes: Passes, rows: Rows) -> bool:
+def _reads_well(chain: Chain, passes: Passes, rows: Rows) -> bool:
     """Tell whether rows that may have gaps, or run backward, need no copy."""
-    if (rows.pixel_step, rows.channel_step) == (rows.channels, 1):
+    if rows.pixel_step == rows.channels and rows.channel_step == 1:
         return True
     return (
-        not design.source.alpha_channels
+        not chain.design.source.alpha_channels
         and max(abs(rows.pixel_step), rows.elements(1)) <= _SPARSEST * rows.channels
-        and (rows.channel_step == 1 or choose_way(design, passes, rows) != "pixels")
+        and (rows.channel_step == 1 or choose_way(chain, passes, rows) != "pixels")
     )

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import _simd as simd
-from .._runtime.layout import dense_steps
 from .._runtime.records import Count, Elements, Record
 from .._simd import Variable, Vector
 from .._spec.arguments import Shape
@@ -62,10 +61,12 @@ class Rows(NamedTuple):
         )
 
     def pack_levels(self) -> bytes:
-        return b"".join(
-            Level.pack(length=length, source_step=source, result_step=result, before_step=before)
-            for length, source, result, before in self.levels
-        )
+        packed = b""
+        for length, source, result, before in self.levels:
+            packed += Level.pack(
+                length=length, source_step=source, result_step=result, before_step=before
+            )
+        return packed
 
     def elements(self, pixels: int) -> int:
         """Count the elements of the source from the lowest of some pixels to the highest."""
@@ -74,10 +75,17 @@ class Rows(NamedTuple):
         )
 
 
-def rows_of(steps: Sequence[int], result: Shape, order: Sequence[int], axes: Axes) -> Rows | None:
-    """Describe the rows of a source with these steps, or give None if its channels lie unevenly."""
+def rows_of(
+    steps: Sequence[int], result: Shape, order: Sequence[int], axes: Axes, parts: int = 1
+) -> Rows | None:
+    """Describe the rows of a source with these steps, or give None if its channels lie unevenly.
+
+    Each cell has `parts` elements.
+    """
+    if parts > 1:
+        steps = [step * parts for step in steps]
     split = order.index(axes.across)
-    channels, channel_step = 1, 1
+    channels, channel_step = parts, 1
     for axis in reversed(order[split + 1 :]):
         if result[axis] > 1:
             if channels == 1:
@@ -85,22 +93,22 @@ def rows_of(steps: Sequence[int], result: Shape, order: Sequence[int], axes: Axe
             elif steps[axis] != channel_step * channels:
                 return None
             channels *= result[axis]
-    result_steps, count = dense_steps(result, order), 1
+    row_elements, count = result[axes.across] * channels, 1
     levels: list[tuple[int, int, int, int]] = []
     merges = False  # whether the last level may take in the next
     for axis in reversed(order[:split]):
-        length, resized = result[axis], axis in axes
+        length, resized, result_step = result[axis], axis in axes, count * row_elements
         count *= length
         if axis == axes.after:
-            levels.insert(0, (length, steps[axis], result_steps[axis], 0))
+            levels.insert(0, (length, steps[axis], result_step, 0))
         elif resized:
-            levels.append((length, 0, result_steps[axis], 1))
+            levels.append((length, 0, result_step, 1))
         elif length == 1:
             continue
         elif merges and steps[axis] == levels[-1][0] * levels[-1][1]:
             levels[-1] = levels[-1][0] * length, *levels[-1][1:]
         else:
-            levels.append((length, steps[axis], result_steps[axis], 0))
+            levels.append((length, steps[axis], result_step, 0))
         merges = not resized
     before_step = 0 if axes.before is None else steps[axes.before]
     pixel_step = steps[axes.across]

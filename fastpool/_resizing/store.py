@@ -20,10 +20,10 @@ class Store:
             kernel = self._kernels[emit, choices] = compile_kernel(emit, *choices)
         return kernel
 
-    def table(self, key: Hashable, fill: Callable[[], Array]) -> Array:
-        """Give the table that `key` describes. `fill` makes it, unless it is among the latest."""
+    def table(self, key: Hashable, fill: Callable[..., Array], *arguments: object) -> Array:
+        """Give ``fill(*arguments)``, unless the table that `key` describes is among the latest."""
         if (table := self._tables.get(key)) is None:
-            table = fill()
+            table = fill(*arguments)
             if table.nbytes <= _TABLE_BYTES:
                 if self._table_bytes + table.nbytes > _TABLE_BYTES:
                     self._tables, self._table_bytes = {}, 0

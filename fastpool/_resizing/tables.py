@@ -45,8 +45,8 @@ class AxisTaps(Protocol):
     weighs_bytes: bool  # int16 weights are precise enough
     has_lobes: bool  # a weight may be negative
 
-    def table(self, weights: Weights) -> Callable[[], Array]:
-        """Give a function that finds or fills the table."""
+    def table(self, weights: Weights) -> tuple[bytes, Callable[[], Array]]:
+        """Give the table's packed `TableShape`, and a function that finds or fills it."""
 
     def parts(self, most_outputs: int) -> list[tuple[int, Self]]:
         """Split the outputs into runs, if that can be done. Give the first of each with it."""

@@ -33,15 +33,16 @@ class Taps:
     """The `AxisTaps` of a rule. A cell's centre is at its number plus a half, here."""
 
     def __init__(self, rule: AxisResize, length: int, store: Store) -> None:
-        self.store = store
-        self.rule, self.length, self.outputs, self.first_output = rule, length, rule.outputs, 0
+        self.rule, self.length, self.store = rule, length, store
+        self.outputs, self.first_output = rule.outputs, 0
         self.positions = positions = rule.positions(length)
-        self.step = positions.step
+        self.step = positions.numerator / positions.denominator
         farthest = abs(positions.start) + abs(self.step) * self.outputs
-        self.drift = 2 + int(farthest * 2**-20) if rule.is_single else 2 + int(farthest * 2**-48)
-        filter = rule.method.filter
-        cells, outputs = rule.spacing(length)
-        self.stretch = max(cells / outputs, 1.0) if rule.method.stretch else 1.0
+        self.drift = 2 + int(farthest * (2**-20 if rule.is_single else 2**-48))
+        filter, self.stretch = rule.method.filter, 1.0
+        if rule.method.stretch:
+            cells, outputs = rule.spacing(length)
+            self.stretch = cells / outputs if cells > outputs else 1.0
         self.parameter = filter.a if filter.name == "cubic" else filter.radius
         self.support = filter.radius * self.stretch
         if filter.name == "area":
@@ -51,7 +52,8 @@ class Taps:
         self.width = math.ceil(2 * self.support) + (filter.name == "box")
         self.overhang = self.width - 1  # the most cells of a window that lie outside the axis
         if (
-            self.width > max(length, LONG_WINDOW)
+            self.width > LONG_WINDOW
+            and self.width > length
             and rule.method.edge == "drop"
             and not rule.zero_taps
         ):
@@ -62,9 +64,9 @@ class Taps:
         )
 
     def parts(self, most_outputs: int) -> list[tuple[int, Self]]:
-        count = divide_round_up(self.outputs, most_outputs)
-        if count == 1 or self.rule.precision == "running_sum":
+        if self.outputs <= most_outputs or self.rule.precision == "running_sum":
             return [(0, self)]
+        count = divide_round_up(self.outputs, most_outputs)
         parts: list[tuple[int, Self]] = []
         for number in range(count):
             part = copy.copy(self)
@@ -79,20 +81,20 @@ class Taps:
             self.rule, self.positions, self.length, self.first_output, self.outputs, self.store
         )
 
-    def table(self, weights: Weights) -> Callable[[], Array]:
-        if self.rule.method.filter.name == "nearest":
+    def table(self, weights: Weights) -> tuple[bytes, Callable[[], Array]]:
+        shape, name = pack_shape(self, weights), self.rule.method.filter.name
+        if name == "nearest":
             cells, real = self.cells(), np.dtype(f"f{weights.itemsize}")
-            return lambda: _single_taps(cells(), real)
-        job = self._pack_job(weights)
-        key = job, self.rule.method.filter.name
-        return functools.partial(self.store.table, key, lambda: self._fill(job, weights))
+            return shape, lambda: _single_taps(cells(), real)
+        job = self._pack_job(shape, weights)
+        return shape, functools.partial(self.store.table, (job, name), self._fill, job, weights)
 
-    def _pack_job(self, weights: Weights) -> bytes:
+    def _pack_job(self, shape: bytes, weights: Weights) -> bytes:
         rule, name = self.rule, self.rule.method.filter.name
         # Torch moves a position before the first cell onto it, so that the second is a zero tap.
         holds_position = rule.zero_taps and name == "linear" and not rule.method.stretch
         return _Job.pack(
-            table=pack_shape(self, weights),
+            table=shape,
             placing=pack_placing(rule, self.positions),
             first_output=self.first_output,
             overhang=self.overhang,
@@ -121,7 +123,8 @@ class Taps:
         launcher(kernel, job, *work)((table,))
         if weights.same_bits and weights.most_bits > _SURE_BITS:
             fewest = int(table[:, tables.BITS : tables.BITS + 4].view(INT32).min())
-            launcher(kernel, self._pack_job(weights._replace(most_bits=fewest)), *work)((table,))
+            job = self._pack_job(pack_shape(self, weights), weights._replace(most_bits=fewest))
+            launcher(kernel, job, *work)((table,))
         return table
 
 

@@ -9,12 +9,13 @@ from .._runtime.launch import launcher
 from .._runtime.layout import divide_round_up, round_up
 from .._simd import CACHE_LINE
 from .._spec.arguments import Array
-from .arithmetic import MOST_LANES, UINT8, Arithmetic, Floating
-from .filtering import Design, Job, Way
+from .arithmetic import MOST_LANES, UINT8, Floating
+from .filtering import Design, Job, Way, emit
 from .lookups import can_look_up
 from .passes import SMALL_PIXEL
 from .rows import Rows
-from .tables import AxisTaps, TableShape, pack_shape
+from .store import Store
+from .tables import AxisTaps, TableShape
 from .transpose import BLOCK_BYTES
 
 # ``launch(source, source_mask, result, result_mask)``
@@ -23,7 +24,7 @@ Launch = Callable[[Array, Array | None, Array, Array | None], None]
 _STRIP_BYTES = 20_000  # the columns of a strip, which should stay in the first cache
 _TILE_BYTES = 200_000  # the staged rows and the ring, which should stay in the second
 _LARGEST_WINDOW = 2**20  # bytes in the columns of one window, beyond which no band is turned
-_NO_TABLE = bytes(TableShape.nbytes)
+_NO_TABLE = bytes(TableShape.nbytes), lambda: None  # stands for what `AxisTaps.table` gives
 
 
 class Passes(NamedTuple):
@@ -32,112 +33,139 @@ class Passes(NamedTuple):
     after: AxisTaps | None
 
 
+class Chain:
+    """A design whose way is still open, with the facts about it that planning needs."""
+
+    def __init__(self, design: Design, store: Store) -> None:
+        self.design, self._store = design, store
+        self._kernels: dict[Way, tuple[Kernel, int]] = {}
+        before, across, after = design.before, design.across, design.after
+        self.weights = [each.weights for each in (before or across, across, after or across)]
+        # The bytes of an element that the pass across reads, of one that it writes, and of one
+        # in the staged rows, if there are any.
+        self.read_bytes, self.written_bytes = across.reads.itemsize, across.writes.itemsize
+        self.staged_bytes = before.writes.itemsize if before else 0
+        self.lanes, self.turned_rows = across.lanes, across.band_rows
+        self.is_floating = isinstance(across, Floating)
+        self.suits_lookups = across.reads == UINT8 and across.weights.same_bits and bool(after)
+
+    def kernel(self, way: Way) -> tuple[Kernel, int]:
+        """Give the kernel that goes one way, and the number of rows in its bands."""
+        if way not in self._kernels:
+            design = self.design._replace(way=way)
+            self._kernels[way] = self._store.kernel(emit, design), design.band_rows
+        return self._kernels[way]
+
+
+# This file runs for every new shape. So it often has a conditional expression in place of `min` or
+# `max`, which take five times as long.
+
+
 def rows_read(taps: AxisTaps) -> int:
     """Count the rows that the pass after needs."""
-    return min(taps.length, taps.outputs * taps.width)
+    in_windows = taps.outputs * taps.width
+    return in_windows if in_windows < taps.length else taps.length
 
 
-def _band_rows(passes: Passes, rows: Rows) -> int:
+def _rows_across(after: AxisTaps | None, rows: Rows) -> int:
     """Count the rows that go through the pass across."""
-    after = passes.after
     return rows.number if after is None else rows.number // after.outputs * rows_read(after)
 
 
-def choose_way(design: Design, passes: Passes, rows: Rows) -> Way:
+def choose_way(chain: Chain, passes: Passes, rows: Rows) -> Way:
     """Choose how the pass across goes."""
-    arithmetic, taps = design.across, passes.across
+    taps = passes.across
     if (
-        arithmetic.reads == UINT8
-        and arithmetic.weights.same_bits
-        and design.after is not None
+        chain.suits_lookups
         and taps.width == 2
         and taps.step >= 0
         and can_look_up(rows, taps.length)
     ):
         return "lookups"
-    turns = _can_turn(design, passes, rows)
-    if rows.channels <= SMALL_PIXEL and rows.channel_step == 1 and isinstance(arithmetic, Floating):
+    turns = _can_turn(chain, passes, rows)
+    if chain.is_floating and rows.channels <= SMALL_PIXEL and rows.channel_step == 1:
         skips_most = abs(taps.step * rows.pixel_step) > 3 * (taps.width + 3)
         return "columns" if turns and not skips_most else "small_pixels"
     return "columns" if turns else "pixels"
 
 
-def _can_turn(design: Design, passes: Passes, rows: Rows) -> bool:
+def _can_turn(chain: Chain, passes: Passes, rows: Rows) -> bool:
     """Tell whether going by columns is possible, and quicker than going by pixels."""
-    arithmetic, taps, channels = design.across, passes.across, rows.channels
-    itemsize, band = arithmetic.reads.itemsize, arithmetic.band_rows
+    (before, taps, after), channels, band = passes, rows.channels, chain.turned_rows
+    row_bytes = rows.elements(taps.length) * chain.read_bytes
     return (
-        channels < arithmetic.lanes
-        and _band_rows(passes, rows) > channels // 2 + 1
+        channels < chain.lanes
+        and _rows_across(after, rows) > channels // 2 + 1
         and abs(taps.step * rows.pixel_step) < band * (taps.width + 4)
-        and rows.elements(min(taps.width, taps.length)) * band * itemsize <= _LARGEST_WINDOW
-        and (design.before is not None or rows.elements(taps.length) * itemsize >= BLOCK_BYTES)
-        and (design.after is not None or taps.outputs >= _least_outputs(arithmetic, channels))
+        and (
+            row_bytes * band <= _LARGEST_WINDOW
+            or rows.elements(taps.width) * chain.read_bytes * band <= _LARGEST_WINDOW
+        )
+        and (before is not None or row_bytes >= BLOCK_BYTES)
+        and (after is not None or taps.outputs * channels * chain.written_bytes >= BLOCK_BYTES)
     )
-
-
-def _least_outputs(arithmetic: Arithmetic, channels: int) -> int:
-    """Count the outputs that fill a block."""
-    return divide_round_up(BLOCK_BYTES // arithmetic.writes.itemsize, channels)
 
 
 def _elements_read(taps: AxisTaps, rows: Rows, outputs: int) -> int:
     """Bound the elements of a row that so many neighbouring outputs read."""
     pixels = math.ceil(abs(taps.step) * (outputs - 1)) + taps.width + taps.drift
-    return rows.elements(min(pixels, taps.length))
+    return rows.elements(pixels if pixels < taps.length else taps.length)
 
 
 def _row_bytes(elements: int, itemsize: int) -> int:
     """Pad a row in scratch. An odd number of cache lines spreads the rows over the cache."""
-    return round_up((elements + MOST_LANES) * itemsize, CACHE_LINE) | CACHE_LINE
+    return (elements + MOST_LANES) * itemsize + CACHE_LINE - 1 & -CACHE_LINE | CACHE_LINE
 
 
-def _split_across(design: Design, taps: AxisTaps, rows: Rows, ring_rows: int) -> tuple[int, int]:
+def _split_across(
+    chain: Chain, way: Way, band: int, taps: AxisTaps, rows: Rows, ring_rows: int
+) -> tuple[int, int]:
     """Give the number of strips in a row, and the number in a tile."""
-    before, across, band = design.before, design.across, design.band_rows
-    read = abs(taps.step * rows.pixel_step)  # elements for each output
-    written = rows.channels * across.writes.itemsize  # bytes for each output
-    kept = ring_rows * written + (band * read * before.writes.itemsize if before else 0)
+    outputs, step = taps.outputs, abs(taps.step) + 1e-9
+    read = step * abs(rows.pixel_step)  # elements for each output
+    written = rows.channels * chain.written_bytes  # bytes for each output
+    kept = ring_rows * written + band * read * chain.staged_bytes
+    kept = kept if kept > written else written
     # What neighbouring strips both read is staged or turned twice, so it must be a small share.
-    overlap = min(taps.width / max(abs(taps.step), 1e-9), taps.outputs)
-    least = math.ceil(4 * overlap) if before or design.way == "columns" else 1
-    if design.way != "columns":  # with no columns to hold, the first cache can have the ring
-        room = _STRIP_BYTES if design.way == "pixels" and not before else _TILE_BYTES
-        return max(taps.outputs // max(int(room / max(kept, written)), least), 1), 1
-    strip = int(_STRIP_BYTES / (band * (read * across.reads.itemsize + written)))
-    least = min(least, max(4 * taps.width, 64))  # enlarging turns little of the source anyway
-    strip = max(strip, least, _least_outputs(across, rows.channels))
-    strips = max(taps.outputs // strip, 1)
-    tile = max(int(_TILE_BYTES / max(kept, written)), 2 * strip)
-    return strips, divide_round_up(strips, max(taps.outputs // tile, 1))
+    least = math.ceil(4 * taps.width / step) if chain.staged_bytes or way == "columns" else 1
+    if way != "columns":  # with no columns to hold, the first cache can have the ring
+        room = _STRIP_BYTES if way == "pixels" and not chain.staged_bytes else _TILE_BYTES
+        strip = int(room / kept)
+        return outputs // (strip if strip > least else least) or 1, 1
+    if step < 1:  # enlarging turns little of the source anyway
+        least = min(least, max(4 * taps.width, 64))
+    strip = int(_STRIP_BYTES / (band * (read * chain.read_bytes + written)))
+    strip = max(strip, least, divide_round_up(BLOCK_BYTES, written))
+    strips, tile = outputs // strip or 1, int(_TILE_BYTES / kept)
+    tiles = outputs // (tile if tile > 2 * strip else 2 * strip) or 1
+    return strips, divide_round_up(strips, tiles)
 
 
-def _task_rows(band: int, after: AxisTaps | None, by_windows: bool) -> int:
+def _task_rows(band: int, after: AxisTaps, by_windows: bool) -> int:
     """Count the rows of a task. They need whole bands, few rows of which the next task needs."""
-    if after is None:
-        return band
     if by_windows:
-        return max(band // after.width, 1)
+        return band // after.width or 1
     made = round_up(4 * after.width, band)
-    return max(min(int((made - after.width) / max(after.step, 1e-9)), 4 * made), 1)
+    rows = int((made - after.width) / (after.step + 1e-9))
+    return rows or 1 if rows < 4 * made else 4 * made
 
 
-def _seconds(design: Design, passes: Passes, rows: Rows) -> float:
+def _seconds(way: Way, passes: Passes, rows: Rows) -> float:
     before, across, after = passes
-    read, written = rows.elements(across.length), across.outputs * rows.channels
+    read, written = across.length * abs(rows.pixel_step), across.outputs * rows.channels
     each = written * (across.width + 2) + (read * (before.width + 1) if before else 0)
-    if design.way in ("pixels", "small_pixels"):
+    if way in ("pixels", "small_pixels"):
         each += 16 * across.outputs * (across.width + 2)
     else:
         each += read + 2 * written
-    products = _band_rows(passes, rows) * each
+    products = _rows_across(after, rows) * each
     products += rows.number * (written * (after.width + 1) + 200) if after else 0
     return products * 3e-11
 
 
 def plan_filtering(
-    kernel: Kernel,
-    design: Design,
+    chain: Chain,
+    way: Way,
     passes: Passes,
     rows: Rows,
     first_output: int,
@@ -146,38 +174,38 @@ def plan_filtering(
 ) -> Launch:
     """Plan the outputs across that `passes` has, which start at `first_output` of the result."""
     before, across, after = passes
-    band, channels = design.band_rows, rows.channels
-    by_windows = after is not None and not 0 <= after.step <= after.width
-    ring_rows = 0
-    if after is not None:
-        ring_rows = band + (after.width if by_windows else min(after.width, after.length))
-    strips, tile_strips = _split_across(design, across, rows, ring_rows)
+    kernel, band = chain.kernel(way)
+    by_windows, ring_rows, task_rows = False, 0, band
+    if after:
+        by_windows = not 0 <= after.step <= after.width
+        ring_rows = band + (
+            after.width if by_windows or after.width < after.length else after.length
+        )
+        task_rows = _task_rows(band, after, by_windows)
+    strips, tile_strips = _split_across(chain, way, band, across, rows, ring_rows)
     strip = divide_round_up(across.outputs, strips)
-    tile = min(strip * tile_strips, across.outputs)
+    tile = strip * tile_strips if tile_strips < strips else across.outputs
 
     # Scratch has, in turn: the source's columns, the result's, the staged rows, and the ring.
-    itemsize, staged_step, ring_step = design.across.writes.itemsize, 0, 0
-    result_columns = staged = 0
-    if design.way == "columns":  # each has room for a block of columns at either end
-        read = _elements_read(across, rows, strip) * design.across.reads.itemsize
+    result_columns = staged = staged_step = ring_step = 0
+    if way == "columns":  # each has room for a block of columns at either end
+        read = _elements_read(across, rows, strip) * chain.read_bytes
         result_columns = round_up((read + 2 * BLOCK_BYTES) * band, CACHE_LINE)
-        written = (strip * channels * itemsize + BLOCK_BYTES) * band
+        written = (strip * rows.channels * chain.written_bytes + BLOCK_BYTES) * band
         staged = result_columns + round_up(written, CACHE_LINE)
     ring = ring_offsets = staged
-    if design.before:
-        staged_itemsize = design.before.writes.itemsize
-        row_bytes = _row_bytes(_elements_read(across, rows, tile), staged_itemsize)
-        staged_step = row_bytes // staged_itemsize
+    if before:
+        row_bytes = _row_bytes(_elements_read(across, rows, tile), chain.staged_bytes)
+        staged_step = row_bytes // chain.staged_bytes
         ring = ring_offsets = staged + band * row_bytes
-    if design.after:
-        row_bytes = _row_bytes(tile * channels, itemsize)
-        ring_step, ring_offsets = row_bytes // itemsize, ring + ring_rows * row_bytes
+    if after:
+        row_bytes = _row_bytes(tile * rows.channels, chain.written_bytes)
+        ring_step, ring_offsets = row_bytes // chain.written_bytes, ring + ring_rows * row_bytes
 
-    task_rows = _task_rows(band, after, by_windows)
     tile_tasks = divide_round_up(rows.number, task_rows)
-    before_shape, before_table = _table(before, design.before)
-    across_shape, across_table = _table(across, design.across)
-    after_shape, after_table = _table(after, design.after)
+    before_shape, before_table = before.table(chain.weights[0]) if before else _NO_TABLE
+    across_shape, across_table = across.table(chain.weights[1])
+    after_shape, after_table = after.table(chain.weights[2]) if after else _NO_TABLE
     job = Job.pack(
         walk=rows.pack_walk(first_output),
         before=before_shape,
@@ -199,8 +227,7 @@ def plan_filtering(
         ring_rows=ring_rows,
         by_windows=by_windows,
     )
-    tasks = tile_tasks * divide_round_up(strips, tile_strips)
-    seconds = _seconds(design, passes, rows)
+    tasks, seconds = tile_tasks * divide_round_up(strips, tile_strips), _seconds(way, passes, rows)
     launch = launcher(
         kernel, job + rows.pack_levels(), tasks, seconds, ring_offsets + 16 * ring_rows
     )
@@ -209,16 +236,3 @@ def plan_filtering(
         launch((*ends, before_table(), across_table(), after_table()))
 
     return run
-
-
-def _table(
-    taps: AxisTaps | None, arithmetic: Arithmetic | None
-) -> tuple[bytes, Callable[[], Array | None]]:
-    if taps is None or arithmetic is None:
-        return _NO_TABLE, _no_table
-    weights = arithmetic.weights
-    return pack_shape(taps, weights), taps.table(weights)
-
-
-def _no_table() -> None:
-    return None

@@ -42,8 +42,8 @@ def forcing(way, across_first=False, small=False):
     """Make plans go one way, and check that they did. `small` cuts rows into many pieces."""
     taken, choose_way = set(), program.choose_way
 
-    def forced_way(design, passes, rows):
-        chosen = "pixels" if way == "pixels" else choose_way(design, passes, rows)
+    def forced_way(chain, passes, rows):
+        chosen = "pixels" if way == "pixels" else choose_way(chain, passes, rows)
         taken.add(chosen)
         return chosen
 

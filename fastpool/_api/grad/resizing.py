@@ -23,7 +23,7 @@ def _plan(kinds: tuple[tuple[int, np.dtype], ...], *attributes: Any) -> AdjointP
     resizing = forward.describe(ndim, check_floats("x", stored), *attributes)
     if not is_float(resizing.dtype):
         raise TypeError(f"dtype is {resizing.dtype.name}, but only floats have a gradient.")
-    return AdjointPlan(resizing)
+    return AdjointPlan(resizing, upstream, stored)
 
 
 _ADJOINT = dispatch.Function(_NAME, _plan)
