@@ -12,7 +12,7 @@ from .._runtime.layout import divide_round_up
 from .._runtime.records import Bytes, Count, Record
 from .._simd import Pointer, Variable, Vector
 from .._spec.arguments import Array
-from .._spec.dtypes import INT64
+from .._spec.dtypes import INT32, INT64
 from .arithmetic import UINT8
 from .rows import Cursor, Rows, Walk
 from .taps import Taps
@@ -20,9 +20,11 @@ from .tiling import Launch
 
 _TILE_BYTES = 2**17  # of a row, so that one that is repeated is still in the cache
 _AHEAD = 1024  # bytes, by which a long copy prefetches
+_TILE_VECTORS = 1024  # of a row that is permuted, so that their picks are in the cache
 
-# A pixel is one piece, two that may overlap, many, or has one piece for each uneven channel.
-Pieces = Literal["one", "two", "many", "channels"]
+# A pixel is one piece, two that may overlap, three (as RGB is), many, or has one piece for each
+# uneven channel.
+Pieces = Literal["one", "two", "three", "many", "channels"]
 
 
 class _Job(Record):
@@ -35,8 +37,8 @@ class _Job(Record):
     rows: Count
     has_before: Count
     has_after: Count
-    # A permute's table may start at any pixel up to this one. It is negative if none will serve.
-    last_table: Count
+    group: Count  # the outputs that one permute makes, or 0 if none will serve
+    row_pieces: Count  # in the source
 
 
 class _Arrays(NamedTuple):
@@ -58,12 +60,16 @@ def plan_copying(
     itemsize: int,
 ) -> Launch:
     pixel_bytes = rows.channels * itemsize
-    piece = min(1 << pixel_bytes.bit_length() - 1, simd.vector_bytes())
-    pieces: Pieces = "one" if pixel_bytes == piece else "two" if pixel_bytes < 2 * piece else "many"
-    if rows.channel_step != 1:
-        piece, pieces = itemsize, "channels"
-    lanes = _permuted_lanes(piece, pieces)
-    permutes = lanes and rows.pixel_step == rows.channels and 0 <= across.step <= 1
+    piece, pieces = _cut(pixel_bytes) if rows.channel_step == 1 else (itemsize, "channels")
+    lanes, group = _permuted_lanes(piece, pieces), 0
+    tile_outputs, scratch_bytes = _TILE_BYTES // pixel_bytes or 1, 0
+    if lanes and rows.pixel_step == rows.channels and rows.number > 2:  # rows share their picks
+        group = _group(lanes * piece // pixel_bytes, across, pieces)
+    if group:
+        tile_outputs = min(tile_outputs, _TILE_VECTORS * group)
+        scratch_bytes = divide_round_up(min(tile_outputs, across.outputs), group) * (
+            8 + lanes * piece
+        )
     in_bytes = Rows(
         rows.number,
         pixel_bytes,
@@ -72,7 +78,6 @@ def plan_copying(
         rows.before_step * itemsize,
         [(n, source * itemsize, result * itemsize, b) for n, source, result, b in rows.levels],
     )
-    tile_outputs = max(_TILE_BYTES // pixel_bytes, 1)
     job = _Job.pack(
         walk=in_bytes.pack_walk(first_output),
         pixel_bytes=pixel_bytes,
@@ -81,14 +86,13 @@ def plan_copying(
         rows=rows.number,
         has_before=before is not None,
         has_after=after is not None,
-        last_table=across.length - lanes if permutes else -1,
+        group=group,
+        row_pieces=across.length * pixel_bytes // piece,
     )
     tasks = rows.number * divide_round_up(across.outputs, tile_outputs)
     seconds = rows.number * (across.outputs * (pixel_bytes + 8) + 200) * 2e-11
     kernel = across.store.kernel(_emit, piece, pieces)
     grain = 1 if pieces == "many" else 16
-    vectors = divide_round_up(min(tile_outputs, across.outputs), lanes) if permutes else 0
-    scratch_bytes = vectors * (8 + lanes * piece)
     launch = launcher(kernel, job + in_bytes.pack_levels(), tasks, seconds, scratch_bytes, grain)
     across_cells = across.cells()  # also stands in for an axis that there is not
     before_cells = before.cells() if before else across_cells
@@ -100,9 +104,25 @@ def plan_copying(
     return run
 
 
+def _cut(pixel_bytes: int) -> tuple[int, Pieces]:
+    """Give the bytes in a piece of a pixel, and how many pieces it has."""
+    if pixel_bytes in (3, 6, 12):
+        return pixel_bytes // 3, "three"
+    piece = min(1 << pixel_bytes.bit_length() - 1, simd.vector_bytes())
+    return piece, "one" if pixel_bytes == piece else "two" if pixel_bytes < 2 * piece else "many"
+
+
+def _group(pixels: int, across: Taps, pieces: Pieces) -> int:
+    """Count the outputs to make from a vector of so many pixels. Give 0 if that gains nothing."""
+    if across.step < 0:
+        return 0
+    group = pixels if across.step <= 1 else int((pixels - 1) / across.step) + 1
+    return group if group > 1 or pieces == "three" else 0
+
+
 def _permuted_lanes(piece: int, pieces: Pieces) -> int:
-    """Count the pixels that one permute can make, or give 0."""
-    if pieces != "one" or piece > 8:
+    """Count the pieces that one permute can make, or give 0."""
+    if pieces not in ("one", "three") or piece > 8:
         return 0
     return min(simd.permute_reach(f"u{piece}"), simd.lanes_of(f"u{piece}"))
 
@@ -145,6 +165,9 @@ class _Row(NamedTuple):
             elif self.pieces == "channels":
                 for at in simd.loop(0, job.pixel_bytes, piece):
                     _move(target + at, source + at * job.walk.channel_step, piece)
+            elif self.pieces == "three":
+                _move(target, source, 2 * piece)
+                _move(target + 2 * piece, source + 2 * piece, piece)
             else:
                 _move(target, source, piece)
                 if self.pieces == "two":
@@ -152,37 +175,47 @@ class _Row(NamedTuple):
 
 
 class _Permutes:
-    """Enlarges the rows of a tile, where each vector of outputs comes from one vector of cells.
+    """Fills the rows of a tile, where each group of outputs comes from one vector of the source.
 
-    For each vector, scratch has the offset of its cells and then its picks among them.
+    A whole vector is stored for each group, and the next overwrites whatever was too much.
+    For each group, scratch has the offset of its source and then its picks from there.
     """
 
     def __init__(self, row: _Row, scratch: Vector, first: Vector, end: Vector) -> None:
-        self.scratch, self.first, self.end = scratch, first, end
+        self.scratch, self.first, self.end, self.group = scratch, first, end, row.job.group
         self.piece, self.dtype = row.piece, np.dtype(f"i{row.piece}")
         self.lanes = lanes = _permuted_lanes(row.piece, row.pieces)
-        serve = Variable((row.job.last_table >= 0) & (end - first >= lanes))
+        self.count = count = 3 if row.pieces == "three" else 1  # pieces in a pixel
+        pixels = divide_round_up(lanes, count)
+        self.last = end - pixels  # the last output at which a store stays within the tile
+        last_start = row.job.row_pieces - lanes
+        serve = Variable((self.group > 0) & (self.last >= first) & (last_start >= 0))
         with simd.when(serve.get()):
-            for output, entry in self._vectors():
-                start = simd.minimum(row.cells.load(output), row.job.last_table)
-                picks = row.cells.load(output, lanes) - start
+            for output, entry in self._groups():
+                start = simd.minimum(row.cells.load(output) * count, last_start)
+                cells = row.cells.load(output, pixels).astype(INT32)
+                picks = (cells * count - start.astype(INT32)).astype(self.dtype)
+                picks = simd.shuffle(picks, [lane // count for lane in range(lanes)])
+                picks += simd.constant([lane % count for lane in range(lanes)], self.dtype)
                 simd.store(entry, start * self.piece)
-                simd.store(entry + 8, picks.astype(self.dtype))
-                serve.set(serve.get() & (picks[lanes - 1] < lanes))  # rounding can lengthen a step
+                simd.store(entry + 8, picks)
+                reach = (row.cells.load(output + self.group - 1) + 1) * count - start
+                serve.set(serve.get() & (reach <= lanes))  # rounding can lengthen a step
         self.serve = serve.get()
 
-    def _vectors(self) -> Iterator[tuple[Vector, Vector]]:
-        """Give each vector's first output, and its address in scratch."""
+    def _groups(self) -> Iterator[tuple[Vector, Vector]]:
+        """Give each group's first output, and its address in scratch."""
         entry = Variable(self.scratch)
-        for output in simd.loop(self.first, self.end, self.lanes):
-            yield simd.minimum(output, self.end - self.lanes), entry.get()
+        for output in simd.loop(self.first, self.last + self.group, self.group):
+            yield simd.minimum(output, self.last), entry.get()
             entry.set(entry.get() + 8 + self.lanes * self.piece)
 
     def fill(self, row: _Row) -> None:
-        for output, entry in self._vectors():
+        for output, entry in self._groups():
             table = simd.load(row.source + simd.load(entry), self.dtype, self.lanes)
             picks = simd.load(entry + 8, self.dtype, self.lanes)
-            simd.store(row.result + output * self.piece, simd.permute(table, picks))
+            simd.store(row.result + output * (self.count * self.piece), simd.permute(table, picks))
+        row.copy_pixels(self.last + self.group, self.end)
 
 
 def _emit(arguments: Arguments, piece: int, pieces: Pieces) -> None:

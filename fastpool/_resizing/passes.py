@@ -107,7 +107,8 @@ class Across(NamedTuple):
                 for row in simd.loop(0, rows):
                     sums = total(functools.partial(load, source.offsets.load(row)))
                     start = target.offsets.load(row) + output * channels
-                    target.cells.store([start], sums, channels)
+                    # In a padded row, the next output overwrites the lanes that are too many.
+                    target.cells.store([start], sums, None if target.padded else channels)
 
             entry = self.table.entry(output)
             row_at = _evenly(entry.first * pixel_step, pixel_step)

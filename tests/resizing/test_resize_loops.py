@@ -185,7 +185,7 @@ def test_pillows_bytes_with_alpha(way, seed, small):
     np.testing.assert_array_equal(got, expected)
 
 
-@pytest.mark.parametrize("channels", [1, 2, 3, 4, 8, 16, 24, 64, 100, 300])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 6, 8, 12, 16, 24, 64, 100, 300])
 @settings(max_examples=6)
 @given(seeds, st.integers(1, 4), st.booleans(), views)
 def test_copying(channels, seed, rank, small, view):
@@ -193,7 +193,7 @@ def test_copying(channels, seed, rank, small, view):
     longest = 200 if channels < 16 else 12
     lengths, sizes = np.c_[rng.integers(1, 6, (2, rank - 1)), rng.integers(1, longest, 2)].tolist()
     x, sizes = rng.integers(0, 256, (2, *lengths, channels), np.uint8), dict(enumerate(sizes, 1))
-    for stretch in 1, 3:  # enlarging has a loop of its own
+    for stretch in 1, 3:  # so that permutes both shrink and enlarge
         sizes[rank] *= stretch
         with forcing(None, small=small):
             got = resize(view(x), sizes, "nearest")
