@@ -10,7 +10,7 @@ from .. import _simd as simd
 from .._simd import Operand, Pointer, Vector
 from .._spec.dtypes import INT64
 from .arithmetic import Arithmetic, RowAt, Sum, in_order, looped_sum, with_sum
-from .cells import Cells
+from .cells import Cells, Plain
 from .rows import Walk
 from .tables import Entry, Table
 from .transpose import BLOCK_BYTES, transpose_blocks
@@ -101,24 +101,34 @@ class Across(NamedTuple):
         """Resize a band of rows, which share each output's weights. A pixel fits a short vector."""
         channels, pixel_step = self.walk.channels, self.walk.pixel_step
 
-        def resize(output: Vector) -> None:
+        def resize(output: Vector, lanes: int) -> None:
+            count = None if lanes == 1 else channels
+
+            def load(row: Vector, pixel: Vector) -> Vector:
+                return source.cells.load([row + pixel], lanes, count)
+
             def each_row(total: Sum) -> None:
                 simd.assume(rows > 0)
                 for row in simd.loop(0, rows):
                     sums = total(functools.partial(load, source.offsets.load(row)))
                     start = target.offsets.load(row) + output * channels
                     # In a padded row, the next output overwrites the lanes that are too many.
-                    target.cells.store([start], sums, None if target.padded else channels)
+                    target.cells.store([start], sums, None if target.padded else count)
 
             entry = self.table.entry(output)
             row_at = _evenly(entry.first * pixel_step, pixel_step)
-            with_sum(self.arithmetic, entry, row_at, SMALL_PIXEL, each_row)
+            with_sum(self.arithmetic, entry, row_at, lanes, each_row)
 
-        def load(row: Vector, pixel: Vector) -> Vector:
-            return source.cells.load([row + pixel], SMALL_PIXEL, channels)
+        def resize_all(lanes: int) -> None:
+            for output in simd.loop(first, end):
+                resize(output, lanes)
 
-        for output in simd.loop(first, end):
-            resize(output)
+        if isinstance(source.cells, Plain) and isinstance(target.cells, Plain):
+            # A grey pixel is one number, which is quicker to load than part of a vector.
+            is_grey = channels.equals(1)
+            simd.branch(is_grey, lambda: resize_all(1), lambda: resize_all(SMALL_PIXEL), None)
+        else:
+            resize_all(SMALL_PIXEL)
 
     def by_columns(
         self, source: Band, target: Band, first: Vector, end: Vector, room: tuple[Vector, Vector]

@@ -84,7 +84,9 @@ def choose_way(chain: Chain, passes: Passes, rows: Rows) -> Way:
         return "lookups"
     turns = _can_turn(chain, passes, rows)
     if chain.is_floating and rows.channels <= SMALL_PIXEL and rows.channel_step == 1:
-        skips_most = abs(taps.step * rows.pixel_step) > 3 * (taps.width + 3)
+        # A pixel costs about as much as turning so many elements.
+        cost = 3 * (taps.width + 3) if rows.channels > 1 else 2 * (taps.width + 2)
+        skips_most = abs(taps.step * rows.pixel_step) > cost
         return "columns" if turns and not skips_most else "small_pixels"
     return "columns" if turns else "pixels"
 
@@ -182,6 +184,9 @@ def plan_filtering(
             after.width if by_windows or after.width < after.length else after.length
         )
         task_rows = _task_rows(band, after, by_windows)
+    elif before and rows.number > 2 * band:
+        # The pass before gains nothing from whole bands, and an even number is shared more evenly.
+        task_rows = divide_round_up(rows.number, 2 * divide_round_up(rows.number, 2 * band))
     strips, tile_strips = _split_across(chain, way, band, across, rows, ring_rows)
     strip = divide_round_up(across.outputs, strips)
     tile = strip * tile_strips if tile_strips < strips else across.outputs
