@@ -17,6 +17,11 @@ from .._spec.resizing import TIE, AxisResize, Positions, to_float32
 from .store import Store
 
 
+def narrowed(value: Vector) -> Vector:
+    """Round a float64 to the precision of float32."""
+    return value.astype(FLOAT32).astype(FLOAT64)
+
+
 class Placing(Record):
     """The fields of `Positions`."""
 
@@ -28,22 +33,28 @@ class Placing(Record):
     single: Count  # whether each operation rounds to float32
     fused: Count  # whether all but the last are spared that
 
-    def rounded(self, value: Vector) -> Vector:
-        return simd.where(self.single > 0, value.astype(FLOAT32).astype(FLOAT64), value)
+    def _in_float64(self, output: Vector) -> Vector:
+        """Give the position plus `lag`."""
+        return (output + self.lead) * self.numerator / self.denominator + self.start
 
-    def before_lag(self, output: Vector) -> Vector:
-        product = self.rounded(output + self.lead) * self.numerator
-        scaled = self.rounded(self.rounded(product) / self.denominator)
-        fused = product / self.denominator + self.start
-        return simd.where(self.fused > 0, fused, self.rounded(scaled + self.start))
+    def _in_float32(self, output: Vector) -> Vector:
+        product = narrowed(output + self.lead) * self.numerator
+        before_lag = simd.branch(
+            self.fused > 0,
+            lambda: product / self.denominator + self.start,
+            lambda: narrowed(narrowed(narrowed(product) / self.denominator) + self.start),
+            likely=None,
+        )
+        return narrowed(before_lag - self.lag)
 
-    def position(self, output: Vector) -> Vector:
-        return self.rounded(self.before_lag(output) - self.lag)
-
-    def centre(self, output: Vector) -> Vector:
-        """Give the position plus a half. In float64, taking a half off first would lose a bit."""
-        unshifted = self.before_lag(output) + (0.5 - self.lag)
-        return simd.where(self.single > 0, self.position(output) + 0.5, unshifted)
+    def position(self, output: Vector, shift: float = 0.0) -> Vector:
+        """Give the position plus `shift`. In float64, taking `lag` off first would lose a bit."""
+        return simd.branch(
+            self.single > 0,
+            lambda: self._in_float32(output) + shift,
+            lambda: self._in_float64(output) + (shift - self.lag),
+            likely=None,
+        )
 
 
 def pack_placing(rule: AxisResize, positions: Positions) -> bytes:
@@ -85,7 +96,7 @@ def _emit(arguments: Arguments) -> None:
         position = simd.where(job.sums > 0, running.get(), placing.position(output.astype(FLOAT64)))
         running.set(running.get() + placing.numerator)
         biased = job.sign * position + job.bias
-        biased = simd.where(job.narrows > 0, biased.astype(FLOAT32).astype(FLOAT64), biased)
+        biased = simd.where(job.narrows > 0, narrowed(biased), biased)
         nearest = job.sign * simd.math("floor", biased)
         cell = simd.clamp(nearest, 0, job.length - 1).astype(INT64)
         # Products past 2**53 can leave that one off. Even if they wrap, the remainder is right.

@@ -21,7 +21,7 @@ from .._spec.resizing import AxisResize
 from . import tables
 from .arithmetic import UINT8
 from .filters import WEIGHTS
-from .positions import Placing, nearest_cells, pack_placing
+from .positions import Placing, narrowed, nearest_cells, pack_placing
 from .store import Store
 from .tables import HEADER, LOW_BITS, TableShape, Weights, pack_shape
 
@@ -186,9 +186,24 @@ class _Block:
 
     def _centre(self, output: Vector) -> Vector:
         job = self.job
-        centre = job.placing.centre(output)
-        stepped = simd.math("rint", (centre - 0.5) * job.phases) / job.phases + 0.5
-        return simd.maximum(simd.where(job.phases > 0, stepped, centre), job.least_centre)
+        centre = job.placing.position(output, 0.5)
+
+        def stepped() -> Vector:
+            return simd.math("rint", (centre - 0.5) * job.phases) / job.phases + 0.5
+
+        return simd.maximum(
+            simd.branch(job.phases > 0, stepped, lambda: centre, None), job.least_centre
+        )
+
+    def _distance(self, cell: Vector) -> Vector:
+        """Give a cell's distance from the centre, in the filter's own unit."""
+        cells, shrink = cell - self.centre + 0.5, self.job.shrink
+        return simd.branch(
+            self.job.placing.single > 0,
+            lambda: narrowed(narrowed(cells) * narrowed(shrink)),
+            lambda: cells * shrink,
+            likely=None,
+        )
 
     def _filled(self, value: float) -> Vector:
         return simd.full(value, FLOAT64, self.lanes)
@@ -199,13 +214,12 @@ class _Block:
 
     def weigh(self, name: FilterName) -> _Run:
         """Leave each tap's weight in scratch, with the edges dealt with and a sum of 1."""
-        job, lanes, rounded = self.job, self.lanes, self.job.placing.rounded
+        job, lanes = self.job, self.lanes
         end = simd.math("floor", self.centre + job.support + 0.5)
         sums = Variable((self._filled(0),) * 3)
         for tap in simd.loop(0, job.table.width):
             cell, (below, inside, above) = self.window + tap, sums.get()
-            distance = rounded(rounded(cell - self.centre + 0.5) * rounded(job.shrink))
-            weight = WEIGHTS[name](distance, job.parameter)
+            weight = WEIGHTS[name](self._distance(cell), job.parameter)
             weight = simd.where((cell < end) & (abs(weight) > job.sliver), weight, 0)
             own = simd.where((cell >= 0) & (cell <= self.last_cell), weight, 0)
             self.scratch.store(tap * lanes, own)
