@@ -17,7 +17,8 @@ from .rows import Axes
 from .tables import AxisTaps, Weights
 from .tiling import rows_read
 
-# All that the choice of arithmetic knows of an axis's taps. "floats" do not suit fixed point.
+# All that the choice of arithmetic knows of an axis: it has two taps, up to four, up to 24 of which
+# none is negative, or more, or else its weights do not suit fixed point.
 PrecisionClass = Literal["pair", "few", "positive", "many", "floats"]
 
 _WEIGHTS = Weights(2, most_bits=22, balanced=True)

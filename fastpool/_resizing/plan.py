@@ -1,7 +1,8 @@
 """Plans a resize, or its gradient.
 
 `taps.py` makes each axis's table. `program.py` applies the tables with one of two kernels:
-`copying.py` for nearest cells, and `filtering.py` for all else.
+`copying.py` for nearest cells, and `filtering.py` for all else. `store.py` keeps kernels and
+tables from one shape to the next.
 """
 
 import math
@@ -41,6 +42,7 @@ class ResizingPlan:
         # A copied cell keeps one sign of being missing, but cannot turn one into another.
         self.may_copy = signs_of_holes <= 1 and stored.newbyteorder("=") == resizing.dtype
         self.filterer = self._filterer(self._holes(refines=False) if signs_of_holes else None)
+        # Where cells may be missing, this can go over the result a second time.
         self.refiner = self._filterer(self._holes(refines=True)) if signs_of_holes else None
 
     def bind(self, *layouts: Layout) -> Call:

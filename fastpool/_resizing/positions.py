@@ -84,7 +84,7 @@ class _Job(Record):
 
 
 class _Arrays(NamedTuple):
-    cells: Array | Buffer
+    cells: Buffer
 
 
 def _emit(arguments: Arguments) -> None:

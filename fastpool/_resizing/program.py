@@ -24,7 +24,7 @@ from .ordering import (
 )
 from .rows import Axes, Rows, rows_of
 from .store import Store
-from .tables import AxisTaps
+from .tables import HEADER, AxisTaps
 from .taps import LONG_WINDOW, Taps
 from .tiling import Chain, Launch, Passes, choose_way, plan_filtering
 
@@ -76,6 +76,7 @@ def _dense_rows(shape: Shape, result: Shape, order: Shape, axes: Axes, parts: in
 
 
 def in_turn(launches: Sequence[Launch]) -> Launch:
+    """Give a launch that runs each of some others on the same arrays."""
     if len(launches) == 1:
         return launches[0]
 
@@ -142,6 +143,7 @@ class Filterer:
         self._parts = 2 if has_holes or dtype.kind == "c" else 1  # elements in a cell
         self._least_float = least_float(self._stored, self._dtype, options.integers)
         self._of_bytes = stored == dtype == UINT8 and not has_holes
+        # Each launch's roles and arithmetic, by the few things that decide them.
         self._stages: dict[Hashable, tuple[Axes, Chain]] = {}
 
     def program(
@@ -150,7 +152,7 @@ class Filterer:
         """Plan a filtering whose result is dense in `order`."""
         grid, real = _grid(layout, order, mask), self._least_float
         for each in taps.values():
-            if each.width > LONG_WINDOW:
+            if each.width > LONG_WINDOW:  # so long a sum would drift in float32
                 real = FLOAT64
         if self._options.integers in ROUNDS_EACH_AXIS:
             groups = [list(taps)]
@@ -167,9 +169,10 @@ class Filterer:
         real: np.dtype,
         is_first: bool,
     ) -> Launch:
+        """Plan a launch for each group of axes. The arrays between them have the dtype `real`."""
         group, is_last = groups[0], len(groups) == 1
         alpha_channels = grid.shape[-1] * self._options.alpha
-        classes = (*map(precision_class, map(taps.__getitem__, group)),)
+        classes = tuple([precision_class(taps[axis]) for axis in group])
         key = order, real, is_first, is_last, alpha_channels, classes, *group
         if (stage := self._stages.get(key)) is None:
             axes = roles(group, order)
@@ -210,10 +213,11 @@ class Filterer:
         axes: Axes,
         chain: Chain,
     ) -> Launch:
+        """Plan one group of axes, whose result has the shape `result`."""
         before = None if axes.before is None else taps[axes.before]
         after = None if axes.after is None else taps[axes.after]
         across, parts = taps[axes.across], self._parts
-        most = _TABLE_BYTES // (8 * across.width + 20) + 1
+        most = _TABLE_BYTES // (8 * across.width + HEADER.itemsize) + 1
         if self._options.integers == "torch":  # the number of bits depends on the whole axis
             most = across.outputs
         runs = across.parts(most)
@@ -234,11 +238,11 @@ class Filterer:
 
 
 def _by_role(
-    axes: Axes, items: Sequence[Arithmetic]
+    axes: Axes, passes: Sequence[Arithmetic]
 ) -> tuple[Arithmetic | None, Arithmetic, Arithmetic | None]:
     """Sort the arithmetic of each pass into before, across and after."""
-    after = None if axes.after is None else items[-1]
-    return (None, items[0], after) if axes.before is None else (items[0], items[1], after)
+    after = None if axes.after is None else passes[-1]
+    return (None, passes[0], after) if axes.before is None else (passes[0], passes[1], after)
 
 
 def _reads_well(chain: Chain, passes: Passes, rows: Rows) -> bool:

@@ -36,7 +36,7 @@ class Taps:
         self.rule, self.length, self.store = rule, length, store
         self.outputs, self.first_output = rule.outputs, 0
         self.positions = positions = rule.positions(length)
-        self.step = positions.numerator / positions.denominator
+        self.step = positions.step
         farthest = abs(positions.start) + abs(self.step) * self.outputs
         self.drift = 2 + int(farthest * (2**-20 if rule.is_single else 2**-48))
         filter, self.stretch = rule.method.filter, 1.0
@@ -155,7 +155,7 @@ class _Job(Record):
 
 
 class _Arrays(NamedTuple):
-    table: Array | Buffer
+    table: Buffer
 
 
 class _Run(NamedTuple):

@@ -1,4 +1,4 @@
-"""Plans the filtering kernel: the order of its passes, its strips and tiles, and its scratch."""
+"""Plans the filtering kernel: its way across, its strips and tiles, and its scratch."""
 
 import math
 from collections.abc import Callable
@@ -40,6 +40,7 @@ class Chain:
         self.design, self._store = design, store
         self._kernels: dict[Way, tuple[Kernel, int]] = {}
         before, across, after = design.before, design.across, design.after
+        # Of the passes before, across and after. One that is missing gets a stand-in.
         self.weights = [each.weights for each in (before or across, across, after or across)]
         # The bytes of an element that the pass across reads, of one that it writes, and of one
         # in the staged rows, if there are any.
@@ -57,8 +58,8 @@ class Chain:
         return self._kernels[way]
 
 
-# This file runs for every new shape. So it often has a conditional expression in place of `min` or
-# `max`, which take five times as long.
+# What follows runs for every new shape, so it prefers conditional expressions to `min` and `max`,
+# which are slow.
 
 
 def rows_read(taps: AxisTaps) -> int:
@@ -149,7 +150,7 @@ def _task_rows(band: int, after: AxisTaps, by_windows: bool) -> int:
         return band // after.width or 1
     made = round_up(4 * after.width, band)
     rows = int((made - after.width) / (after.step + 1e-9))
-    return rows or 1 if rows < 4 * made else 4 * made
+    return (rows or 1) if rows < 4 * made else 4 * made
 
 
 def _seconds(way: Way, passes: Passes, rows: Rows) -> float:
