@@ -118,8 +118,9 @@ class Taps:
         # Several registers at once hide the latency of the divisions.
         lanes = 1 if width > LONG_WINDOW else 16 if simd.vector_bytes() > 16 else 8
         kernel = self.store.kernel(_emit, self.rule.method.filter.name, lanes)
-        work = divide_round_up(outputs, lanes), outputs * (width + 4) * 1e-9, 8 * lanes * width
-        table = np.empty((outputs, weights.entry_bytes(width)), UINT8)
+        tasks = divide_round_up(outputs, lanes)
+        work = tasks, outputs * (width + 4) * 1e-9, 8 * lanes * width
+        table = np.empty((tasks * lanes, weights.entry_bytes(width)), UINT8)
         launcher(kernel, job, *work)((table,))
         if weights.same_bits and weights.most_bits > _SURE_BITS:
             fewest = int(table[:, tables.BITS : tables.BITS + 4].view(INT32).min())
@@ -173,10 +174,9 @@ class _Block:
         self.job = job = _Job.read(arguments.job)
         self.lanes, self.scratch = lanes, Pointer(arguments.scratch, FLOAT64)
         self.last_cell = (job.table.length - 1).astype(FLOAT64)
-        # Lanes past the last output repeat it.
-        outputs = [simd.minimum(task * lanes + n, job.table.outputs - 1) for n in range(lanes)]
         table = arguments.buffers(_Arrays).table.pointer("u1")
-        self.entries = [table.at(output * job.table.entry_bytes) for output in outputs]
+        self.first_entry = table.at(task * lanes * job.table.entry_bytes)
+        # Lanes past the last output repeat it, in entries that the table has to spare.
         numbers = simd.minimum(simd.arange(lanes, FLOAT64) + task * lanes, job.table.outputs - 1)
         self.centre = self._centre(numbers + job.first_output)
         window = simd.math("floor", self.centre - job.support + 0.5)
@@ -209,8 +209,10 @@ class _Block:
         return simd.full(value, FLOAT64, self.lanes)
 
     def scatter(self, offset: Operand, values: Vector) -> None:
-        for lane, entry in enumerate(self.entries):
-            simd.store(entry + offset, values[lane])
+        address = self.first_entry + offset
+        for lane in range(self.lanes):
+            simd.store(address, values[lane])
+            address += self.job.table.entry_bytes
 
     def weigh(self, name: FilterName) -> _Run:
         """Leave each tap's weight in scratch, with the edges dealt with and a sum of 1."""
