@@ -45,6 +45,7 @@ def kernels_only(monkeypatch):
     monkeypatch.delattr(_blocks, "_reduce_with_callable")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("kernels_only")
 @pytest.mark.parametrize(
     ("func", "dtype", "cvals"),

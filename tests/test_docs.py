@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from harness import exhaustive
 from skimage import io
 
 import fastpool as fp
@@ -18,7 +19,9 @@ def python_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [PAGES[0], *exhaustive(*filter(python_blocks, PAGES[1:]))], ids=lambda page: page.name
+)
 def test_page_runs(page, tmp_path):
     script = "\n".join(python_blocks(page))
     done = subprocess.run(

@@ -95,6 +95,7 @@ def test_skipna(function):
         check(function(x, case.size, skipna=True, **case.attributes), want, kept == 0, blank)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("function", "dtype", "skipna"),
     [(fp.min_pool, "u1", False), (fp.avg_pool, "u1", False), (fp.avg_pool, "f4", True),
@@ -108,6 +109,7 @@ def test_masked(function, dtype, skipna):
         check(got, want, kept == 0, np.ma.masked)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("masked", [False, True])
 def test_indices_pass_over_holes(masked):
     for case in CASES[:: 1 + masked]:
