@@ -242,6 +242,14 @@ def shuffled(state: State, lanes: Sequence[int], second: State | None = None) ->
     return tuple(simd.shuffle(a, lanes, b) for a, b in pairs)
 
 
+def pinned(state: State) -> State:
+    """Keep LLVM from merging the shuffle that made a state with what follows, as it does badly."""
+    floats = (part.dtype.kind == "f" for part in state)
+    return tuple(
+        simd.math("arithmetic.fence", p) if f else p for p, f in zip(state, floats, strict=True)
+    )
+
+
 def joined(states: Sequence[State]) -> State:
     return tuple(simd.concatenate(parts) for parts in zip(*states, strict=True))
 

@@ -19,6 +19,7 @@ from ..walk import Block, Place, divide_round_up
 from .base import PREFETCH_BYTES, Loop
 
 _UNROLLED_CELLS = 16  # the most in one layer of a window that gets straight-line code
+_ABREAST = 4
 _STRETCH = 32  # columns that are added up apart, before they join the window's total
 _ENOUGH_TILES = 64  # over all rows, to balance any usual number of threads
 
@@ -29,7 +30,13 @@ class Form:
     partial: bool  # there are fewer channels than lanes
     rows: int  # of a whole window, if it is unrolled, or else 0
     taps: int
+    stride: int  # of the columns, if neighbouring windows share some, or else 0
     divisor: int  # of every window, or 0
+
+    @property
+    def abreast(self) -> int:
+        """The whole windows that are folded at once, so as to read shared columns once."""
+        return _ABREAST if self.stride else 1
 
 
 class _Kernel:
@@ -77,15 +84,16 @@ class _Kernel:
         limit = target + columns[1] * job.channels.length
 
         def pool(
-            column: Vector, first: Vector, fold: Callable[[Place], State], by: Divisor
+            column: Vector, first: Vector, fold: Callable[[Place], list[State]], by: Divisor
         ) -> None:
             corner = top.moved(first * extent.step, first * extent.index_step)
             for at in simd.loop(*channels, form.lanes) if not form.partial else [simd.integer(0)]:
                 # The last vector overlaps the one before, and so is whole.
                 channel = at if form.partial else simd.minimum(at, channels[1] - form.lanes)
-                state = fold(corner.moved(channel, channel * job.channels.index_step))
-                pixel = target + column * job.channels.length
-                self.reduction.write(pixel + channel, state, by, self.count, limit)
+                states = fold(corner.moved(channel, channel * job.channels.index_step))
+                for number, state in enumerate(states):
+                    pixel = target + (column + number) * job.channels.length
+                    self.reduction.write(pixel + channel, state, by, self.count, limit)
 
         def divisor(share: Operand) -> Divisor:
             return form.divisor or self.reduction.divisor(block, rows.divisor, share, form.lanes)
@@ -93,20 +101,24 @@ class _Kernel:
         column = Variable(columns[0])
         for _ in simd.loop_while(lambda: column.get() < columns[1]):
             if form.rows:
-                windows = extent.sliding(form.taps)
+                windows = extent.sliding(form.taps, form.stride)
                 low, high = windows.whole()
-                high = simd.minimum(high, columns[1])
-                with simd.when(rows.taps.equals(form.rows) & (column.get() >= low)):
+                last = simd.minimum(high, columns[1]) - form.abreast
+                is_whole = (
+                    rows.taps.equals(form.rows) & (column.get() >= low) & (column.get() <= last)
+                )
+                with simd.when(is_whole):
                     whole = divisor(form.taps if job.traits.counts else 1)
-                    for each in simd.loop(column.get(), high):
+                    for wanted in simd.loop(column.get(), last + form.abreast, form.abreast):
+                        each = simd.minimum(wanted, last)  # the last few overlap those before
                         first = each * windows.stride - windows.before
                         pool(each, first, lambda place: self._fold_whole(block, place), whole)
-                    column.set(simd.maximum(column.get(), high))
+                    column.set(last + form.abreast)
             with simd.when(column.get() < columns[1]):
                 first, taps, share = extent.taps(column.get())
 
-                def fold(place: Place, taps: Vector = taps) -> State:
-                    return self._fold_any(block, place, rows.taps, taps)
+                def fold(place: Place, taps: Vector = taps) -> list[State]:
+                    return [self._fold_any(block, place, rows.taps, taps)]
 
                 pool(column.get(), first, fold, divisor(share))
                 column.set(column.get() + 1)
@@ -122,20 +134,29 @@ class _Kernel:
         place = Place(corner.offset, down * rows.index_step + along * columns.index_step)
         return self.reduction.read(place, self.form.lanes, indices, self.count, source)
 
-    def _fold_whole(self, block: Block, corner: Place) -> State:
-        form, total = self.form, Variable(self.reducer.identity(self.form.lanes))
+    def _fold_whole(self, block: Block, corner: Place) -> list[State]:
+        """Fold some neighbouring windows: each of their columns downward, and then those."""
+        form, reducer = self.form, self.reducer
+        firsts = [number * form.stride for number in range(form.abreast)]
+        totals = Variable([reducer.identity(form.lanes)] * form.abreast)
         for place in block.layers.each(corner):
-            cells = [
-                # Most of a window's earlier cells have been read for its neighbours.
-                self._read(place, row, tap, row >= form.rows - 2 and tap >= form.taps - 2)
-                for row in range(form.rows)
-                for tap in range(form.taps)
-            ]
-            state = self.reduction.fold_cells(cells)
+            folded, states = [], []
+            for first in firsts:
+                # A window's first row and column have mostly been read for its neighbours.
+                cells = [
+                    [
+                        self._read(place, row, tap, row >= form.rows - 2 and tap >= form.taps - 2)
+                        for row in range(form.rows)
+                    ]
+                    for tap in range(len(folded), first + form.taps)
+                ]
+                self.reduction.inspect([cell for column in cells for cell in column])
+                folded += map(reducer.fold, cells)
+                states.append(reducer.fold(folded[first:]))
             if block.layers.count is None:
-                return state
-            self.reduction.add(total, state)
-        return total.get()
+                return states
+            totals.set([reducer.combine(*pair) for pair in zip(totals.get(), states, strict=True)])
+        return totals.get()
 
     def _fold_any(self, block: Block, corner: Place, rows: Vector, taps: Vector) -> State:
         reduction, identity = self.reduction, self.reducer.identity(self.form.lanes)
@@ -176,4 +197,6 @@ class Channels(Loop):
         if least < register:
             lanes = min(max(1 << least.bit_length(), 16 // reducer.accumulator.itemsize), register)
         divisor = self.pooling.common_divisor if reducer.divides and unrolled else 0
-        return (Form(lanes, least < lanes, *sizes, divisor),)
+        shares = columns and unrolled and columns.dilation == 1 and columns.size > columns.stride
+        stride = columns.stride if columns and shares and len(reducer.parts) == 1 else 0
+        return (Form(lanes, least < lanes, *sizes, stride, divisor),)

@@ -21,7 +21,7 @@ from ..._spec.pooling import Pooling
 from ..._spec.windows import Transposed
 from ..job import Traits
 from ..reducers.base import Reducer, State
-from ..states import NO_SCRIBBLING, Lines, Reduction, lanes_of_pixels, shuffled
+from ..states import NO_SCRIBBLING, Lines, Reduction, lanes_of_pixels, pinned, shuffled
 from ..view import GLOBAL, View
 from ..walk import Block, Place, divide_round_up
 from . import lines
@@ -68,7 +68,9 @@ class _Rows(NamedTuple):
     step: Place
     number: Operand
     target: Vector
-    read: Callable[[Place, Vector | None], State]  # a vector, or only so many of its lanes
+    # Reads a vector, or only so many lanes, at the sum of a place that is fixed and one that moves.
+    read: Callable[[Place, Place, Vector | None], State]
+    prefetch: Callable[[Vector], None]
     is_clear: Vector | None  # whether whole vectors can be read past every run; None if always
     divisor: Callable[[Vector], Operand]  # a row's share
 
@@ -92,9 +94,16 @@ class _Kernel:
         # Uneven windows are taken down the rows, which then each want only their next few lines.
         ahead = simd.where(self.by_rows | job.columns.slides, near, near // 16)
 
-        def read(place: Place, count: Vector | None) -> State:
-            self.reduction.source.prefetch(place.offset + ahead, self.form.lanes)
-            return self.reduction.read(place, self.form.lanes, self.lane_indices, count)
+        source, lanes = self.reduction.source, self.form.lanes
+
+        def read(fixed: Place, moving: Place, count: Vector | None) -> State:
+            place = Place(moving.offset, moving.position + fixed.position)
+            return self.reduction.read(
+                place, lanes, self.lane_indices, count, source.moved(fixed.offset)
+            )
+
+        def prefetch(offset: Vector) -> None:
+            source.prefetch(offset + ahead)
 
         step = Place(job.rows.step, job.rows.index_step)
         for block in self.reduction.blocks(divide_round_up(job.columns.outputs, tile), most_rows):
@@ -111,7 +120,7 @@ class _Kernel:
                     simd.where(self.by_rows, 1, block.rows),
                 )
                 is_clear = top.offset + reach <= self.reduction.limit
-                rows = _Rows(top, step, number, target, read, is_clear, lambda _: 1)
+                rows = _Rows(top, step, number, target, read, prefetch, is_clear, lambda _: 1)
                 self._pool(block, rows, first, stop, 0)
 
     def run_on_lines(self) -> None:
@@ -130,7 +139,8 @@ class _Kernel:
                 step=Place(settings.pitch, zero),
                 number=block.planes * block.rows,
                 target=block.target,
-                read=lambda place, _: folded.lines.load(place.offset, form.lanes),
+                read=lambda a, b, _: folded.lines.load(a.offset + b.offset, form.lanes),
+                prefetch=lambda _: None,
                 is_clear=None,
                 divisor=folded.divisors.load,
             )
@@ -212,10 +222,10 @@ class _Kernel:
         masks = [reduction.lane_mask(0, rest, form.lanes) for rest in rests]
 
         def fold(row: Place) -> State:
-            starts = [row.moved(*start) for start in group.starts]
+            rows.prefetch(row.offset + group.starts[0].offset)
 
             def ends(counts: Sequence[Vector | None] = ()) -> list[State]:
-                return self._read(rows, starts, group.common, counts)
+                return self._read(rows, group.starts, row, group.common, counts)
 
             last = (
                 ends()
@@ -225,9 +235,9 @@ class _Kernel:
             totals = Variable([reduction.only(*pair) for pair in zip(masks, last, strict=True)])
             is_long = group.common >= _LONG_RUN * form.pixels
             with simd.when(is_long, likely=False):
-                self._add(totals, self._fold_in_turn(rows, starts, group))
+                self._add(totals, self._fold_in_turn(rows, row, group))
             for pixel in simd.loop(0, simd.where(is_long, 0, group.common), form.pixels):
-                self._add(totals, self._read(rows, starts, pixel))
+                self._add(totals, self._read(rows, group.starts, row, pixel))
             return self._fold_lanes(totals.get())
 
         return fold
@@ -236,6 +246,7 @@ class _Kernel:
         self,
         rows: _Rows,
         starts: Sequence[Place],
+        row: Place,
         pixel: Vector,
         counts: Sequence[Vector | None] = (),
     ) -> list[State]:
@@ -243,7 +254,8 @@ class _Kernel:
         form, step = self.form, Place(simd.integer(self.form.channels), self.job.columns.index_step)
         used = None if form.room == form.channels else simd.integer(form.pixels * form.channels)
         pairs = zip(starts, counts or [used] * len(starts), strict=True)
-        states = [rows.read(_after(start, pixel, step), count) for start, count in pairs]
+        place = _after(row, pixel, step)
+        states = [rows.read(start, place, count) for start, count in pairs]
         if not form.has_lines:
             self.reduction.inspect(states)
         return states
@@ -251,26 +263,30 @@ class _Kernel:
     def _add(self, totals: Variable[list[State]], states: Sequence[State]) -> None:
         totals.set([self.reducer.combine(*pair) for pair in zip(totals.get(), states, strict=True)])
 
-    def _fold_in_turn(self, rows: _Rows, starts: Sequence[Place], group: _Group) -> list[State]:
+    def _fold_in_turn(self, rows: _Rows, row: Place, group: _Group) -> list[State]:
         """Fold the common pixels of long runs one run at a time, which memory serves best."""
         form, reducer, index_step = self.form, self.reducer, self.job.columns.index_step
         places = Pointer(simd.stack(2 * 8 * form.group), INT64)
-        for slot, start in enumerate(starts):
+        for slot, start in enumerate(group.starts):
             places.store(2 * slot, simd.from_scalars(start))
         capacity = form.group * form.lanes
         kept = Lines(reducer, simd.stack(capacity * reducer.state_bytes), simd.integer(capacity))
         kept.clear(0, capacity)
         pixels = range(0, max(form.group // 2, 2) * form.pixels, form.pixels)  # to hide latency
         stride = len(pixels) * form.pixels
+        per_line = simd.CACHE_LINE // self.job.traits.source.itemsize
+        lines_read = range(0, stride * form.channels, per_line)
         for number in simd.loop(0, group.windows):
             start = Place(places.load(2 * number), places.load(2 * number + 1))
             abreast = [start.moved(pixel * form.channels, pixel * index_step) for pixel in pixels]
             totals = Variable([reducer.identity(form.lanes)] * len(pixels))
             for pixel in simd.loop(0, group.common & -stride, stride):
-                self._add(totals, self._read(rows, abreast, pixel))
+                for line in lines_read:
+                    rows.prefetch(row.offset + start.offset + pixel * form.channels + line)
+                self._add(totals, self._read(rows, abreast, row, pixel))
             total = Variable([reducer.fold(totals.get())])
             for pixel in simd.loop(group.common & -stride, group.common, form.pixels):
-                self._add(total, self._read(rows, [start], pixel))
+                self._add(total, self._read(rows, [start], row, pixel))
             kept.store(number * form.lanes, total.get()[0])
         return [kept.load(slot * form.lanes, form.lanes) for slot in range(form.group)]
 
@@ -287,7 +303,7 @@ class _Kernel:
             evens = [p - stretch + pixels if p & stretch else p for p in range(pixels)]
             sides = lanes(evens), lanes([pixel + stretch for pixel in evens])
             states = [
-                self.reducer.fold([shuffled(a, side, b) for side in sides])
+                self.reducer.fold([pinned(shuffled(a, side, b)) for side in sides])
                 for a, b in zip(states[::2], states[1::2], strict=True)
             ]
             stretch *= 2

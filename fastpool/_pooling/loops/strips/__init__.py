@@ -16,7 +16,7 @@ from ...reducers.base import Reducer
 from ...view import View
 from ..base import LARGEST_STEP, Loop
 from .form import Form
-from .sweeps import emit
+from .kernel import emit
 
 _LARGEST_SIZE = 7  # of a window's side that is unrolled
 _MOST_LAYERS = 3  # that are unrolled
@@ -49,7 +49,7 @@ class Strips(Loop):
             and rows.size <= max(_LARGEST_SIZE, columns.stride)
         )
 
-    def choices(self, reducer: Reducer) -> tuple[Form]:
+    def choices(self, reducer: Reducer) -> tuple[Form, int]:
         view, pooling = self.view, self.pooling
         rows, columns = view.rows.sliding, view.columns.sliding
         assert rows and columns
@@ -82,4 +82,8 @@ class Strips(Loop):
             divisor=divisor,
             whole_divisor=rows.size * columns.size if plain else divisor,
         )
-        return (form,)
+        # Where registers allow, inner strips fill whole cache lines of the result.
+        live = form.carried * (len(form.loads) if strided else vectors) * len(reducer.parts)
+        narrow = simd.vector_bytes() == 32 and vectors == 1
+        doubles = narrow and 0 < live <= 4 and columns.stride <= 2
+        return form, vectors * (1 + doubles)

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from .... import _simd as simd
 from ...._simd import Operand, Pointer, Vector
 from ...reducers.base import Divisor, State
-from ...states import LaneMask, Reduction, Source, joined, lanes_of_pixels, shuffled
+from ...states import LaneMask, Reduction, Source, joined, lanes_of_pixels, pinned, shuffled
 from ...walk import Place
 from .form import Form
 
@@ -177,35 +179,76 @@ class Across:
         if edge and not self.adds_pairs:
             pairs = zip(edge.masks, row, strict=True)
             row = [self.reduction.only(mask, state) for mask, state in pairs if mask]
-        if not form.halves:
-            return self._pick(row, form.loads, form.vectors, form.stride, form.taps)
-        while len(row) > form.vectors:
-            starts = range(0, len(row) * form.lanes, form.lanes)
-            row = self._pick(row, starts, len(row) // 2, 2, 2)
-        return row
+        if form.halves and form.channels != 3:
+            each = len(row) // form.vectors
+            return [self._halved(row[first : first + each]) for first in range(0, len(row), each)]
+        return [self._picked(row, vector) for vector in range(form.vectors)]
 
-    def _pick(
-        self, row: Row, starts: Sequence[int], vectors: int, stride: int, taps: int
-    ) -> list[State]:
-        """Fold windows out of states that hold a row's elements from `starts` on."""
-        form, folded = self.form, []
-        firsts = range(0, vectors * form.lanes // form.channels * stride, stride)
-        for vector in range(vectors):
-            picked = []
-            for tap in range(taps):
-                elements = lanes_of_pixels(
-                    [first + tap * form.dilation for first in firsts], form.channels
-                )
-                elements = elements[vector * form.lanes :][: form.lanes]
-                holders = [element // form.lanes for element in elements]
-                low, high = min(holders), max(holders)
-                lanes = [
-                    (h - low) * form.lanes + e - starts[h]
-                    for e, h in zip(elements, holders, strict=True)
-                ]
-                picked.append(shuffled(joined(row[low : high + 1]), lanes))
-            folded.append(self.reducer.fold(picked))
-        return folded
+    def _halved(self, states: Sequence[State]) -> State:
+        """Fold neighbouring pixels until one state is left, and only then put its lanes in order.
+
+        Until then, no shuffle leaves the blocks of a register within which shuffles are cheap.
+        """
+        form = self.form
+        block = min(max(simd.shuffle_lanes(self.reducer.accumulator), form.channels), form.lanes)
+        pixels, in_block = form.pixels // form.vectors, block // form.channels
+        if in_block == 1:
+            in_block = pixels
+        evens = [
+            side + first + pixel
+            for first in range(0, pixels, in_block)
+            for side in (0, pixels)
+            for pixel in range(0, in_block, 2)
+        ]
+        sides = [lanes_of_pixels([pixel + odd for pixel in evens], form.channels) for odd in (0, 1)]
+        origins = np.arange(len(states) * pixels).reshape(len(states), pixels)  # of each pixel
+        while len(states) > 1:
+            pairs = zip(states[::2], states[1::2], strict=True)
+            states = [
+                self.reducer.fold([pinned(shuffled(a, side, b)) for side in sides])
+                for a, b in pairs
+            ]
+            origins = origins.reshape(len(states), -1)[:, evens]
+        return shuffled(states[0], lanes_of_pixels(np.argsort(origins[0]).tolist(), form.channels))
+
+    def _picked(self, row: Row, vector: int) -> State:
+        """Fold one vector of outputs, with a shuffle for each tap."""
+        form, taps = self.form, []
+        starts = range(0, len(row) * form.lanes, form.lanes) if self.adds_pairs else form.loads
+        stride, count = (form.stride // 2,) * 2 if self.adds_pairs else (form.stride, form.taps)
+        if (stride, form.dilation) == (2, 1) and count > 1 and form.channels != 3:
+            taps.append(self._halved(row[2 * vector : 2 * vector + 2]))
+        for tap in range(2 * len(taps), count):
+            pixels = range(tap * form.dilation, form.pixels * stride + tap * form.dilation, stride)
+            elements = lanes_of_pixels(pixels, form.channels)[vector * form.lanes :][: form.lanes]
+            taps.append(self._gathered(row, starts, elements))
+        return self.reducer.fold(taps)
+
+    def _gathered(self, row: Row, starts: Sequence[int], elements: Sequence[int]) -> State:
+        """Pick elements out of states that hold a row from `starts` on."""
+        lanes = self.form.lanes
+        low, high = elements[0] // lanes, elements[-1] // lanes
+        # If each can be had in a lane of its own, blends and one shuffle are the cheapest way.
+        holders: dict[int, int] = {}
+        for element in elements:
+            options = [(element - starts[holder], holder) for holder in range(low, high + 1)]
+            free = [
+                (lane, holder)
+                for lane, holder in options
+                if 0 <= lane < lanes and lane not in holders
+            ]
+            holders.update(free[:1])
+        if len(holders) < lanes or simd.shuffle_lanes(self.reducer.accumulator) >= simd.lanes_of(
+            self.reducer.accumulator
+        ):
+            numbers = [(e // lanes - low) * lanes + e - starts[e // lanes] for e in elements]
+            return shuffled(joined(row[low : high + 1]), numbers)
+        blended = row[low]
+        for holder in range(low + 1, high + 1):
+            blended = shuffled(
+                blended, [n + lanes * (holders[n] == holder) for n in range(lanes)], row[holder]
+            )
+        return shuffled(pinned(blended), list(holders))
 
     @property
     def takes_channels_apart(self) -> bool:

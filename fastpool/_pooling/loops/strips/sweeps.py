@@ -1,4 +1,4 @@
-"""Takes a block apart into strips, and sweeps down or along those."""
+"""Sweeps down or along the strips of a block."""
 
 from __future__ import annotations
 
@@ -6,21 +6,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .... import _simd as simd
-from ...._runtime.arguments import Arguments
 from ...._simd import Operand, Variable, Vector
-from ...job import Traits
-from ...reducers.base import Divisor, Reducer, State
+from ...reducers.base import Divisor, State
 from ...states import NO_SCRIBBLING, Reduction
 from ...walk import Block, Place, divide_round_up
 from ..base import PREFETCH_BYTES
 from .across import Across, Edge, Row
 from .form import Form
 
-_BLOCK_BYTES = 32768  # of input and results, which stay in the first-level cache between strips
-_LEAST_BLOCK_ROWS = 8  # or starting a strip would cost more than going down it
-_ROWS_PER_CARRIED = 6  # likewise, since a block first reads the rows that it carries
 _LEAST_ALONG = 4  # strips, from which on a row is swept along
-_TILE_STRIPS = 1024
 
 
 class _Turn(NamedTuple):
@@ -45,51 +39,31 @@ class _Sweep(NamedTuple):
     ahead: Vector  # by which to prefetch
 
 
-class _Kernel:
+class Sweeper:
+    """Pools strips of one width."""
+
     def __init__(self, reduction: Reduction, form: Form) -> None:
         self.reduction, self.form, self.reducer = reduction, form, reduction.reducer
         self.job, self.across = reduction.job, Across(reduction, form)
         self.rows = self.job.rows.sliding(form.rows, form.row_stride)
         self.first_whole, self.end_whole = self.rows.whole()
 
-    def run(self) -> None:
-        form, job, channels = self.form, self.job, self.across.channels
+    def inner_outputs(self) -> tuple[Vector, Vector]:
+        """Give the range of a row's outputs that a strip can take without masks."""
+        form, channels = self.form, self.across.channels
         first, end = self.across.columns.whole()
         # Only a strip at an edge inspects the cells that it would share with one to its right.
         shares = form.stride > 1 and form.reach > form.stride * form.width
-        inner = first * channels, simd.minimum(end, job.columns.outputs - shares) * channels
-        tile_length = _TILE_STRIPS * form.width
-        tiles = simd.maximum(job.row_length / tile_length, 1)  # the last takes what is left over
-        for block in self.reduction.blocks(tiles, self._block_rows()):
-            start = block.tile * tile_length
-            stop = simd.where(block.tile + 1 < tiles, start + tile_length, job.row_length)
-            self._pool_block(block, start, stop, *inner)
+        return first * channels, simd.minimum(end, self.job.columns.outputs - shares) * channels
 
-    def _block_rows(self) -> Vector:
-        job, form = self.job, self.form
-        read = abs(job.rows.advance()) * (job.traits.source.itemsize * max(form.layers, 1))
-        cached = _BLOCK_BYTES / simd.maximum(read + job.row_length * job.traits.values.itemsize, 1)
-        least = max(_LEAST_BLOCK_ROWS, _ROWS_PER_CARRIED * form.carried)
-        return simd.maximum(cached, least * job.rows.dilation)
+    def pool_inner(self, block: Block, output: Vector, strips: Vector) -> None:
+        if self.form.carried:
+            self._sweep_down(block, output, strips, None)
+        else:
+            self._sweep_either_way(block, output, strips)
 
-    def _pool_block(
-        self, block: Block, start: Vector, stop: Vector, inner_start: Vector, inner_stop: Vector
-    ) -> None:
-        """Outputs from `inner_start` up to `inner_stop` have all their columns on the input."""
-        at, width = Variable(start), self.form.width
-        for _ in simd.loop_while(lambda: at.get() < stop):
-            # The last strip overlaps the one before, and so is whole.
-            output = simd.maximum(simd.minimum(at.get(), stop - width), 0)
-            strips = (simd.minimum(inner_stop, stop) - output) / width
-            is_inner = (output >= inner_start) & (strips > 0)
-            with simd.when(is_inner):
-                if self.form.carried:
-                    self._sweep_down(block, output, strips, None)
-                else:
-                    self._sweep_either_way(block, output, strips)
-            with simd.when(~is_inner):
-                self._sweep_down(block, output, 1, self.across.edge(output))
-            at.set(at.get() + simd.where(is_inner, strips, 1) * width)
+    def pool_edge(self, block: Block, output: Vector) -> None:
+        self._sweep_down(block, output, 1, self.across.edge(output))
 
     def _first_turn(self, block: Block, plane: Vector, row: Vector, output: Vector) -> _Turn:
         job, (origin, target) = self.job, block.plane(plane)
@@ -288,9 +262,3 @@ class _Kernel:
             windows.append(self._fold_rows([earlier[later], own]) if later < form.carried else own)
         carried.set(windows[1:])
         return windows[0]
-
-
-def emit(arguments: Arguments, traits: Traits, reducer: Reducer, form: Form) -> Vector:
-    reduction = Reduction(arguments, traits, reducer)
-    _Kernel(reduction, form).run()
-    return reduction.gave_up()
