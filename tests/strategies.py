@@ -97,17 +97,3 @@ def images(draw, rank, dtype, special=False):
     lengths = st.integers(1, 4) | st.integers(4, {1: 99, 2: 40, 3: 7}[rank])
     shape, order, _ = draw(layouts(rank, lengths))
     return in_order(random_array(draw(seeds), shape, dtype, special), order)
-
-
-@st.composite
-def point_clouds(draw, shape, low, high):
-    """Draw sixteenths, which make ties and whole numbers and which every float holds exactly."""
-    rng = np.random.default_rng(draw(seeds))
-    if draw(st.booleans()):  # smooth, so that whole vectors lie inside
-        start = rng.uniform(low, high, shape[-1])
-        ramp = np.linspace(0, 1, np.prod(shape[:-1], dtype=int)).reshape(*shape[:-1], 1)
-        return np.rint(16 * (start + ramp * (rng.uniform(low, high, shape[-1]) - start))) / 16
-    return np.rint(16 * rng.uniform(low, high, shape)) / 16
-
-
-point_shapes = st.lists(st.integers(1, 3) | st.integers(1, 23), min_size=1, max_size=2).map(tuple)

@@ -5,15 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from strategies import (
-    adaptive_cases,
-    images,
-    in_order,
-    point_clouds,
-    point_shapes,
-    seeds,
-    sliding_cases,
-)
+from sampling_strategies import images, point_clouds, point_shapes
+from strategies import adaptive_cases, in_order, seeds, sliding_cases
 
 import fastpool as fp
 
@@ -120,42 +113,6 @@ def test_sample(rank, mode, padding, data, seed):
     of_x, of_points = fp.grad.sample(upstream, x, points, **options)
     assert_slope(lambda x: fp.sample(x, points, **options), x, upstream, of_x, seed)
     assert_slope(lambda points: fp.sample(x, points, **options), points, upstream, of_points, seed)
-
-
-@pytest.mark.parametrize(("rank", "mode"), [(1, "linear"), (3, "cubic")])
-def test_grids_that_torch_lacks(rank, mode):
-    x = noise(0, np.empty((2, 3, *[5] * rank)))
-    grid = np.broadcast_to(noise(1, np.empty((1, 20, rank))), (2, 20, rank))
-    upstream = noise(2, np.empty((2, 3, 20)))
-    of_x, of_grid = fp.grad.grid_sample(upstream, x, grid, mode=mode)
-    assert_slope(lambda x: fp.grid_sample(x, grid, mode=mode), x, upstream, of_x, 3)
-    assert_slope(lambda grid: fp.grid_sample(x, grid, mode=mode), grid, upstream, of_grid, 3)
-    assert_array_equal(fp.grad.grid_sample(upstream, x, grid, mode=mode, wrt="grid"), of_grid)
-
-
-def test_warp_sums_over_what_was_broadcast():
-    x = noise(0, np.empty((2, 9, 21, 3)))
-    upstream, down, across = noise(1, x), noise(2, np.empty(21)), noise(3, np.empty((2, 9, 21, 1)))
-    of_x, (of_down, of_across) = fp.grad.warp(upstream, x, (down, across), axis=(1, 2))
-    assert_slope(lambda x: fp.warp(x, (down, across), axis=(1, 2)), x, upstream, of_x, 4)
-    assert_slope(lambda down: fp.warp(x, (down, across), axis=(1, 2)), down, upstream, of_down, 4)
-    assert_slope(
-        lambda across: fp.warp(x, (down, across), axis=(1, 2)), across, upstream, of_across, 4
-    )
-
-
-def test_affine_maps():
-    x, matrix = noise(0, np.empty((9, 2, 21))), np.eye(2, 3) + 0.1 * noise(1, np.empty((2, 3)))
-    upstream = noise(2, fp.warp_affine(x, matrix, (7, 8), axis=(2, 0)))
-    of_x, of_matrix = fp.grad.warp_affine(upstream, x, matrix, (7, 8), axis=(2, 0))
-    assert_slope(lambda x: fp.warp_affine(x, matrix, (7, 8), axis=(2, 0)), x, upstream, of_x, 3)
-    assert_slope(
-        lambda m: fp.warp_affine(x, m, (7, 8), axis=(2, 0)), matrix, upstream, of_matrix, 3
-    )
-    theta, size = noise(4, np.empty((2, 3, 4))), (2, 1, 3, 4, 5)
-    upstream = noise(5, fp.affine_grid(theta, size))
-    of_theta = fp.grad.affine_grid(upstream, theta, size)
-    assert_slope(lambda theta: fp.affine_grid(theta, size), theta, upstream, of_theta, 6)
 
 
 @pytest.mark.parametrize(

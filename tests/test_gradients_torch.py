@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from strategies import adaptive_cases, images, point_clouds, random_array, seeds
+from strategies import adaptive_cases, images, random_array, seeds
 
 import fastpool as fp
 
@@ -58,21 +58,3 @@ def test_adaptive(kind, case, seed):
     theirs = getattr(F, f"adaptive_{kind}_pool{len(case.size)}d")
     upstream, (want,) = autograd(lambda x: theirs(x, case.size), x)
     assert_close(getattr(fp.grad, f"adaptive_{kind}_pool")(upstream, x, case.size), want)
-
-
-@pytest.mark.parametrize(
-    ("rank", "mode", "padding"),
-    [(2, "bilinear", "zeros"), (2, "bilinear", "border"), (2, "bilinear", "reflection"),
-     (2, "bicubic", "reflection"), (2, "nearest", "zeros"), (3, "bilinear", "border")],
-)  # fmt: skip
-@given(data=st.data(), aligned=st.booleans())
-def test_grid_sample(rank, mode, padding, data, aligned):
-    x = data.draw(images(rank, "f4"))
-    reach = data.draw(st.sampled_from([0.8, 3]))
-    grid = data.draw(point_clouds((len(x), *[3] * (rank - 1), 11, rank), -reach, reach)).astype(
-        "f4"
-    )
-    options = {"mode": mode, "padding_mode": padding, "align_corners": aligned}
-    upstream, wanted = autograd(lambda x, grid: F.grid_sample(x, grid, **options), x, grid)
-    for got, want in zip(fp.grad.grid_sample(upstream, x, grid, **options), wanted, strict=True):
-        assert_close(got, want)

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from strategies import Case, channels_last, in_order, random_array
 
 import fastpool as fp
+import fastpool.paddle
+import fastpool.torch
 
 
 def case(shape, size, stride, padding, order=None, dilation=1):
@@ -208,3 +210,13 @@ def test_masked_out_may_be_the_input():
 def test_fill_value_is_kept_if_the_result_can_hold_it(dtype, fill, call, kept):
     got = call(np.ma.MaskedArray([1, 3, 5, 7], [0, 0, 1, 1], dtype, fill_value=fill))
     assert_array_equal(got.fill_value, fill if kept else np.ma.zeros(1, got.dtype).fill_value)
+
+
+@pytest.mark.parametrize("divisor", [1, 2, 7, -3])
+def test_masked_cells_leave_a_given_divisor_alone(divisor):
+    x = np.ma.masked_equal([[[[1.0, 2, 0, 0], [0, 6, 0, 0]]]], 0)
+    got = fastpool.torch.avg_pool2d(x, 2, divisor_override=divisor)
+    assert got.ravel().tolist() == [pytest.approx(9 / divisor), None]
+    # Paddle rescales the mean, as if the window were whole.
+    got = fastpool.paddle.avg_pool2d(x, 2, divisor_override=divisor)
+    assert got.ravel().tolist() == [pytest.approx(3 * 4 / divisor), None]

@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import _simd as simd
 from .._runtime.arguments import Arguments, Buffer
-from .._runtime.records import Bits, Bytes, Count, Real, Record
+from .._runtime.records import Bits, Bytes, Count, Record
 from .._simd import Operand, Vector
 from .._spec.arguments import Shape
 from .._spec.dtypes import is_float
@@ -84,7 +84,6 @@ class Header(Record):
     outer_rank: Count
     outer_axes: Bits
     settings: Bytes  # where in the job those of the loop start
-    divisor: Real  # that the caller gave, or 1
     constants: Constants
 
 
@@ -123,6 +122,7 @@ def pack_job(
         if isinstance(windows, ListedWindows):
             listings += np.stack([windows.starts, windows.sizes], -1).astype("i8").tobytes()
     constants = Constants.pack(
+        divisor=1 if pooling.divisor is None else pooling.divisor,
         exponent=pooling.exponent,
         min_count=pooling.min_count,
         volume=pooling.volume,
@@ -136,7 +136,6 @@ def pack_job(
         outer_rank=len(view.outer),
         outer_axes=_axis_bits(axis for dimension in view.outer for axis in dimension.axes),
         settings=end + len(listings),
-        divisor=1 if pooling.divisor is None else pooling.divisor,
         constants=constants,
     )
     return header + placements + listings

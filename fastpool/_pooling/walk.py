@@ -135,7 +135,7 @@ def _locate_outer(job: Job, place: Vector) -> tuple[Place, Layers, Vector]:
     """Find the window at a place on the outer dimensions, and fill in the table of its layers."""
     zero, table = simd.integer(0), job.arguments.scratch
     rest, origin = Variable(place), Variable(Place(zero, zero))
-    divisor = Variable(simd.full(job.header.divisor, FLOAT64))
+    divisor = Variable(simd.full(job.header.constants.divisor, FLOAT64))
     layers, bounds = Variable(simd.integer(1)), Variable((zero, zero))
     if job.traits.layered:
         simd.store(table, simd.full(0, "i8", 2))

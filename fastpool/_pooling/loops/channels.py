@@ -140,7 +140,8 @@ class _Kernel:
         firsts = [number * form.stride for number in range(form.abreast)]
         totals = Variable([reducer.identity(form.lanes)] * form.abreast)
         for place in block.layers.each(corner):
-            folded, states = [], []
+            folded: list[State] = []
+            states = []
             for first in firsts:
                 # A window's first row and column have mostly been read for its neighbours.
                 cells = [

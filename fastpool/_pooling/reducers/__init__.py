@@ -145,7 +145,8 @@ def choose_reducer(needs: Needs) -> Reducer:
     if holes.possible and isinstance(reducer, Variance):
         reducer = SkippingVariance(reducer.accumulator, reducer, holes)
     elif holes.possible:
-        reducer = Skipping(reducer.accumulator, reducer, holes, name in ("mean", "share"))
+        counts = name in ("mean", "share") and pooling.counts
+        reducer = Skipping(reducer.accumulator, reducer, holes, counts, pooling.divisor is not None)
     if pooling.fill is not None:
         source = simd.register_dtype(needs.source)
         reducer = Filling(reducer.accumulator, reducer, source, needs.cells > 2**24)

@@ -24,6 +24,7 @@ Divisor = Vector | int  # an int if every window's is the same, and known while 
 class Constants(Record):
     """The reducers' numbers that are read at run time, and so cost no compilation."""
 
+    divisor: Real  # that the caller gave, or 1
     exponent: Real
     min_count: Count
     volume: Count  # cells in a whole window

@@ -105,6 +105,7 @@ class Skipping(Omitting):
     """
 
     counts: bool
+    scaled: bool  # the divisor is the count of cells times a number that the caller gave
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -128,8 +129,10 @@ class Skipping(Omitting):
         tally = state[-1]
         empty = tally.equals(0)
         if self.counts:
-            divisor = simd.full(divisor, self.divisor_dtype, tally.lanes) - tally
-            empty = too_few(divisor, context)
+            cells = simd.full(divisor, self.divisor_dtype, tally.lanes)
+            scale = context.constants.divisor.astype(self.divisor_dtype)
+            kept = (simd.math("rint", cells / scale) if self.scaled else cells) - tally
+            divisor, empty = kept * scale if self.scaled else kept, too_few(kept, context)
         return self.marked(self.inner.finish(state[:-1], divisor, context), empty, context)
 
 
