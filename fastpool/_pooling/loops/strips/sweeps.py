@@ -14,7 +14,7 @@ from ..base import PREFETCH_BYTES
 from .across import Across, Edge, Row
 from .form import Form
 
-_LEAST_ALONG = 4  # strips, from which on a row is swept along
+_LEAST_ALONG = 8  # strips, from which on a row is swept along
 
 
 class _Turn(NamedTuple):
