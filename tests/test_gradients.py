@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from harness import exhaustive
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -33,15 +34,17 @@ def assert_slope(function, at, upstream, gradient, seed):
     ("name", "extra"),
     [
         ("max_pool", {}),
-        ("min_pool", {"skipna": True}),
-        ("sum_pool", {}),
         ("avg_pool", {}),
-        ("avg_pool", {"count_padding": True}),
-        ("avg_pool", {"skipna": True, "min_count": 2}),
-        ("lp_pool", {}),
-        ("lp_pool", {"p": 1}),
-        ("lp_pool", {"p": 2.5}),
-        ("lp_pool", {"p": np.inf}),
+        *exhaustive(
+            ("min_pool", {"skipna": True}),
+            ("sum_pool", {}),
+            ("avg_pool", {"count_padding": True}),
+            ("avg_pool", {"skipna": True, "min_count": 2}),
+            ("lp_pool", {}),
+            ("lp_pool", {"p": 1}),
+            ("lp_pool", {"p": 2.5}),
+            ("lp_pool", {"p": np.inf}),
+        ),
     ],
 )
 @given(data=st.data(), seed=seeds)
@@ -60,7 +63,8 @@ def test_sliding(name, extra, data, seed):
 
 
 @pytest.mark.parametrize(
-    "name", ["adaptive_avg_pool", "adaptive_max_pool", "global_avg_pool", "global_max_pool"]
+    "name",
+    ["adaptive_avg_pool", *exhaustive("adaptive_max_pool", "global_avg_pool", "global_max_pool")],
 )
 @given(case=adaptive_cases(), seed=seeds)
 def test_adaptive(name, case, seed):
@@ -93,6 +97,7 @@ def test_halves_add_up_in_float32():
     )
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("rank", "mode", "padding"),
     [

@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import reference
+from harness import exhaustive
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -107,8 +108,8 @@ def test_sum(dtype, case, seed):
 
 @pytest.mark.parametrize(
     ("average", "source", "result"),
-    [(True, "u1", "u1"), (True, "i4", "i2"), (True, "i8", "i8"), (True, "u8", "u8"),
-     (False, "i1", "u1"), (False, "i8", "i8")],
+    [(True, "u1", "u1"), *exhaustive((True, "i4", "i2"), (True, "i8", "i8"), (True, "u8", "u8"),
+     (False, "i1", "u1"), (False, "i8", "i8"))],
 )  # fmt: skip
 @given(case=sliding_cases((8,)), seed=seeds)
 def test_integer_results_round_and_saturate(average, source, result, case, seed):
@@ -127,7 +128,7 @@ def test_integer_results_round_and_saturate(average, source, result, case, seed)
 
 
 @pytest.mark.parametrize(
-    ("p", "dtype"), [(1, "f4"), (2, "f4"), (3, "f2"), (np.inf, "f4"), (-np.inf, "i1")]
+    ("p", "dtype"), [(2, "f4"), *exhaustive((1, "f4"), (3, "f2"), (np.inf, "f4"), (-np.inf, "i1"))]
 )
 @given(case=SHARED, seed=seeds)
 def test_norm(p, dtype, case, seed):
@@ -137,6 +138,7 @@ def test_norm(p, dtype, case, seed):
     assert_close(fp.lp_pool(x, case.size, p=p, **case.attributes), want, result)
 
 
+@pytest.mark.exhaustive
 @given(SHARED, seeds, st.sampled_from([0.3, 1.5, 7, 60.25, -1, -2.5]))
 def test_norm_of_any_exponent(case, seed, p):
     x = case.array(seed, "f8", special=seed % 2)
@@ -144,7 +146,7 @@ def test_norm_of_any_exponent(case, seed, p):
     assert_close(fp.lp_pool(x, case.size, p=p, **case.attributes), want, x.dtype)
 
 
-@pytest.mark.parametrize("dtype", ["u1", "i8", "u8", "f4"])
+@pytest.mark.parametrize("dtype", ["u1", *exhaustive("i8", "u8", "f4")])
 @given(case=sliding_cases(), seed=seeds)
 def test_mode(dtype, case, seed):
     x = case.array(seed, dtype, special=True)[:1, :3]
@@ -172,6 +174,7 @@ def test_global_on_any_axes(case, seed, data):
     assert_array_equal(fp.global_max_pool(x, axis=axis), x.max(axis, keepdims=True), strict=True)
 
 
+@pytest.mark.exhaustive
 @given(sliding_cases((2, 3, 2, 2)), seeds)
 def test_four_pooled_axes(case, seed):
     check_extreme(case, case.array(seed, "f4", special=True), indices=True)
@@ -311,7 +314,9 @@ def test_an_integer_average_short_of_min_count_is_zero(dtype):
     assert_array_equal(got, np.array([7, 0], dtype), strict=True)
 
 
-@pytest.mark.parametrize("shape", [(70, 13, 19), (90, 8, 8), (40, 5, 6, 7), (30, 35, 35)])
+@pytest.mark.parametrize(
+    "shape", [(70, 13, 19), *exhaustive((90, 8, 8), (40, 5, 6, 7), (30, 35, 35))]
+)
 @pytest.mark.parametrize("stride", [1, 2])
 def test_many_small_planes(shape, stride):
     x, size = random_array(0, shape, "f4", special=True), (3,) * (len(shape) - 1)

@@ -5,16 +5,15 @@ from decimal import Decimal
 import ml_dtypes
 import numpy as np
 import pytest
+from harness import exhaustive
 from numpy.testing import assert_allclose, assert_array_equal
 from strategies import channels_last
 
 import fastpool as fp
 import fastpool.torch as F
 
-exhaustive = pytest.mark.exhaustive
 
-
-@pytest.mark.parametrize("dtype", ["f4", "f8", pytest.param(ml_dtypes.bfloat16, marks=exhaustive)])
+@pytest.mark.parametrize("dtype", ["f4", *exhaustive("f8", ml_dtypes.bfloat16)])
 def test_mean_of_the_lowest_value(dtype):
     lowest = ml_dtypes.finfo(dtype).min
     x = np.full((1, 2, 30, 30), lowest, dtype)
@@ -52,7 +51,7 @@ CASES = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize(("dtype", "p", "scale"), CASES)
+@pytest.mark.parametrize(("dtype", "p", "scale"), [*CASES[:2], *exhaustive(*CASES[2:])])
 def test_norm_and_its_gradient(dtype, p, scale):
     x = (np.array([0.4, -1, 0.99, 0.5, 1e-3, 2e-3, -2.1e-3]) * scale).astype(dtype)
     upstream, tolerance = np.array([1, -2, 0, 3, 0.5], dtype), 1e-4 if dtype == "f4" else 1e-11
@@ -79,8 +78,8 @@ def test_gradient_of_a_norm_that_itself_overflows():
     assert_allclose(got, np.float32([0.5**0.5] * 2), rtol=1e-6, strict=True)
 
 
-@pytest.mark.parametrize("layout", [np.asarray, pytest.param(channels_last, marks=exhaustive)])
-@pytest.mark.parametrize("channels", [3, pytest.param(20, marks=exhaustive)])
+@pytest.mark.parametrize("layout", [np.asarray, *exhaustive(channels_last)])
+@pytest.mark.parametrize("channels", [3, *exhaustive(20)])
 def test_mean_of_a_million_equal_values_is_that_value(layout, channels):
     rng = np.random.default_rng(0)
     for _ in range(3):
