@@ -74,6 +74,7 @@ def test_known_lengths(source, to):
     check_known_lengths(source, to, range(15))
 
 
+@pytest.mark.exhaustive
 @pairs
 def test_unknown_lengths(source, to):
     check_unknown_lengths(source, to, range(6))

@@ -81,6 +81,7 @@ def check_one_step(to, kind, length, most):
     assert tried > 5
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", ["max", "avg"])
 @pytest.mark.parametrize("to", FRAMEWORKS)
 def test_one_step_wherever_a_search_finds_one(to, kind):

@@ -56,6 +56,7 @@ def test_average_pool(rank, data, count_include_pad):
     same("AveragePool", x, count_include_pad=count_include_pad, **attributes)
 
 
+@pytest.mark.exhaustive
 @ranks
 @given(st.data())
 def test_lp_pool(rank, data):
@@ -99,6 +100,7 @@ def test_max_unpool(rank, data):
     same("MaxUnpool", values, indices % len(x), pads=[1] * rank + [0] * rank, **attributes)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("mode", "rank"), [("linear", 2), ("nearest", 2), ("cubic", 2), ("linear", 3), ("nearest", 3)]
 )

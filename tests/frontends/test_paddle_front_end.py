@@ -95,6 +95,7 @@ def test_avg_pool(rank, data, exclusive, divisor):
         assert_same(np.where(np.isnan(ours) & (theirs == 0), theirs, ours), theirs)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("rank", [1, 2])
 @given(st.data())
 def test_lp_pool(rank, data):
@@ -129,6 +130,7 @@ def test_max_unpool(rank, data):
     peer.same(f"max_unpool{rank}d", values, mask, *attributes, output_size=size)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("rank", "return_mask"), [(2, False), (3, True)])
 @given(st.data(), st.floats(0.001, 0.999))
 def test_fractional_max_pool(rank, return_mask, data, random_u):
@@ -201,6 +203,7 @@ def test_pool2d_takes_every_attribute_and_has_the_same_defaults():
     assert_same(F.pool2d(x, adaptive=True, **attributes), adaptive)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("mode", ["bilinear", "nearest"])
 @pytest.mark.parametrize("rank", [2, 3])
 @given(st.data(), st.sampled_from(PADDING_MODES), st.sampled_from([(), (False,)]))

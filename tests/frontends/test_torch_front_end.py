@@ -82,6 +82,7 @@ def test_avg_pool(rank, data, ceil_mode, count_include_pad, divisor):
     peer.same_or_refused(f"avg_pool{rank}d", x, *attributes, *[divisor][: rank - 1])
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("divisor", [None, 3, -3])
 @given(st.data(), flags, flags)
 def test_int64_average_rounds_toward_zero(divisor, data, ceil_mode, count_include_pad):
@@ -90,6 +91,7 @@ def test_int64_average_rounds_toward_zero(divisor, data, ceil_mode, count_includ
     peer.same("avg_pool2d", x, 3, stride, 1, ceil_mode, count_include_pad, divisor)
 
 
+@pytest.mark.exhaustive
 @ranks
 @given(st.data(), flags)
 def test_lp_pool(rank, data, ceil_mode):
@@ -122,6 +124,7 @@ def test_with_indices_always_gives_both(rank):
     peer.same(f"adaptive_max_pool{rank}d", x, 3)
 
 
+@pytest.mark.exhaustive
 @ranks
 @given(st.data())
 def test_max_unpool(rank, data):
@@ -134,6 +137,7 @@ def test_max_unpool(rank, data):
     peer.same_or_refused(f"max_unpool{rank}d", values, indices, *attributes, size)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("rank", [2, 3])
 @given(st.data(), flags)
 def test_fractional_max_pool(rank, data, return_indices):
