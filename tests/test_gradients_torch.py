@@ -28,7 +28,7 @@ def assert_close(got, want):
     assert_allclose(got, want, rtol=1e-4, atol=1e-5 * (1 + np.abs(want).max()), strict=True)
 
 
-@pytest.mark.parametrize("size", [(3, 3), *exhaustive(((3,),), ((2, 2, 2),))])
+@pytest.mark.parametrize("size", [(3, 3), *exhaustive([3], [2, 2, 2])])
 @given(
     data=st.data(),
     stride=st.integers(1, 3),

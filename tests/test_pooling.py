@@ -315,7 +315,7 @@ def test_an_integer_average_short_of_min_count_is_zero(dtype):
 
 
 @pytest.mark.parametrize(
-    "shape", [(70, 13, 19), *exhaustive((90, 8, 8), (40, 5, 6, 7), (30, 35, 35))]
+    "shape", [(70, 13, 19), *exhaustive([90, 8, 8], [40, 5, 6, 7], [30, 35, 35])]
 )
 @pytest.mark.parametrize("stride", [1, 2])
 def test_many_small_planes(shape, stride):
