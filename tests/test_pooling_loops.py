@@ -210,3 +210,17 @@ def test_halving_pictures(target, channels, dtype):
     with forcing(Strips):
         got = case.pool("avg", x, dtype=dtype)
     assert_array_equal(got, np.rint(case.expect(x, reference.mean())).astype(dtype), strict=True)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize(("size", "stride"), [(4, 4), (8, 8), (3, 2), (3, 3)])
+@pytest.mark.parametrize("cpu", [name for name in harness.TARGETS if "generic" not in name])
+def test_shuffles_of_strips(cpu, size, stride, channels):
+    """They are worked out anew for each width of register, pixel and window."""
+    case = Case(Geometry(Strips, (size,), {"stride": stride}, []), (1, channels, 1101))
+    with harness.on_target(harness.TARGETS[cpu]), forcing(Strips):
+        for dtype in "f4", "f8", "u1":
+            x = case.array(dtype)
+            assert_array_equal(case.pool("max", x), case.expect(x, reference.extreme(True)))
+        assert_array_equal(case.pool("sum", x), case.expect(x, reference.total))

@@ -192,7 +192,7 @@ class Across:
         form = self.form
         block = min(max(simd.shuffle_lanes(self.reducer.accumulator), form.channels), form.lanes)
         pixels, in_block = form.pixels // form.vectors, block // form.channels
-        if in_block == 1:
+        if in_block < len(states):  # a window would straddle blocks
             in_block = pixels
         evens = [
             side + first + pixel
