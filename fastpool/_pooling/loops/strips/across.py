@@ -199,7 +199,7 @@ class Across:
             for first in range(0, pixels, in_block)
             for side in (0, pixels)
             for pixel in range(0, in_block, 2)
-        ]
+        ][:pixels]
         sides = [lanes_of_pixels([pixel + odd for pixel in evens], form.channels) for odd in (0, 1)]
         origins = np.arange(len(states) * pixels).reshape(len(states), pixels)  # of each pixel
         while len(states) > 1:
