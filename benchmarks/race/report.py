@@ -4,11 +4,12 @@ import platform
 import re
 import statistics
 from collections.abc import Sequence
-from importlib import metadata
 from pathlib import Path
 
 import llvmlite.binding
 import numba
+
+import fastpool
 
 from .contest import Outcome
 
@@ -21,7 +22,7 @@ def describe_setting(versions: dict[str, str], threads: int, layer: str) -> list
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     processor = model[1] if model else platform.processor()
     target = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
-    ours = {name: metadata.version(name) for name in ("fastpool", "numba")}
+    ours = {"fastpool": fastpool.__version__, "numba": numba.__version__}
     software = {"Python": platform.python_version(), **ours, **versions}
     return [
         f"{processor}, compiled for {target}, {platform.system()}, threads: {threads} ({layer})",
