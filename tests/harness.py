@@ -212,6 +212,13 @@ def _run_guarded(kernel, job, ranges, scratch_bytes, arrays, at_end):
     return 0, moved
 
 
+def _bits(array):
+    """Which of two NaNs a sum keeps is up to the compiler, so all count as one."""
+    if array.dtype.kind == "f":
+        array = np.where(np.isnan(array), np.nan, array)
+    return array.tobytes()
+
+
 def guarding(same_bits=True):
     """Run every launch twice, with its arrays and scratch up against pages that fault.
 
@@ -229,7 +236,7 @@ def guarding(same_bits=True):
             for position, (array, a, b) in enumerate(zip(arrays, first, second, strict=True)):
                 if isinstance(array, np.ndarray) and array.size:
                     if same_bits and not gave_up:
-                        assert a.tobytes() == b.tobytes(), f"array {position} depends on the order"
+                        assert _bits(a) == _bits(b), f"array {position} depends on the order"
                     if array.tobytes() != b.tobytes():
                         assert array.flags.writeable, f"array {position} is read-only"
                         array.view(f"V{array.itemsize}")[...] = b.view(f"V{array.itemsize}")
