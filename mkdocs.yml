@@ -36,7 +36,8 @@ nav:
       - fastpool.convert: reference/fastpool.convert.md
   - Project:
       - Performance: performance.md
-      - Race results: results/race.md
+      - Race results, AVX-512: results/race.md
+      - Race results, AVX2: results/avx2/race.md
       - Benchmarks: benchmarks.md
       - Architecture: architecture.md
       - Contributing: contributing.md
