@@ -205,14 +205,19 @@ def kernels():
 @exhaustive
 @isolated
 def test_new_shapes_compile_nothing():
+    def sample(x):
+        fp.grid_sample(x, np.zeros((len(x), x.shape[2] + 1, x.shape[3] + 1, 2), "f4"))
+
     def call(batch, channels, height, width):
         x = np.zeros((batch, channels, height, width), "f4")
         fp.max_pool(x, (3, 3), stride=2, padding=1)
         fp.min_pool(x, (25, 25), stride=1, padding="same")
         fp.global_avg_pool(x)
-        fp.grid_sample(x, np.zeros((batch, height + 1, width + 1, 2), "f4"))
+        sample(x)
 
     call(1, 3, 32, 32)
+    for channels in 1, 3:  # sampling has other kernels for one plane, and for narrow images
+        sample(np.zeros((1, channels, 5, 5), "f4"))
     with event.install_recorder("numba:run_pass") as passes:
         before = kernels()
         for shape in [
