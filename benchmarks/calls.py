@@ -10,12 +10,14 @@ import numpy as np
 import fastpool
 
 from .inputs import Array, Inputs, make_inputs, stream
-from .spelling import SPELLINGS, native, require
+from .spelling import SPELLINGS, native, onnx_inputs, require
 from .workload import Workload
 
 
 def as_arrays(result: Any) -> list[Array]:
-    return [np.asarray(each) for each in (result if isinstance(result, tuple | list) else [result])]
+    """Give plain arrays, with NaN for what is masked."""
+    results = result if isinstance(result, tuple | list) else [result]
+    return [each.filled(np.nan) if np.ma.isMA(each) else np.asarray(each) for each in results]
 
 
 def channels_last(x: Array) -> Array:
@@ -24,6 +26,14 @@ def channels_last(x: Array) -> Array:
 
 def from_channels_last(result: Any) -> list[Array]:
     return [np.moveaxis(each, -1, 1) for each in as_arrays(result)]
+
+
+def from_picture(picture: Any) -> list[Array]:
+    return [np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1)[None]]
+
+
+def as_picture(x: Array) -> Array:
+    return x[0, 0] if x.shape[1] == 1 else channels_last(x)[0]
 
 
 class Call(NamedTuple):
@@ -39,9 +49,14 @@ class Call(NamedTuple):
 def fastpool_call(workload: Workload, inputs: Inputs) -> Call:
     if workload.passes != "forward":
         return Call(_gradient(workload, inputs))
+    require(workload.api == "native" or workload.missing == "none")
     name, arguments = SPELLINGS[workload.api](workload)
     module = importlib.import_module(f"fastpool.{workload.api}".removesuffix(".native"))
-    function = partial(module.run, name) if workload.api == "onnx" else getattr(module, name)
+    if workload.api == "onnx":
+        return Call(partial(module.run, name, *onnx_inputs(workload, inputs.operands), **arguments))
+    function = getattr(module, name)
+    if workload.api == "pillow":
+        return Call(partial(function, as_picture(inputs.x), **arguments), from_picture)
     if workload.api == "tf" and workload.layout == "last":
         return Call(partial(function, channels_last(inputs.x), **arguments), from_channels_last)
     return Call(partial(function, *inputs.operands, **arguments))

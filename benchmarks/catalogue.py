@@ -156,8 +156,8 @@ _DESCRIPTIONS = {
         fractional-sparse  fractional_max_pool shape=1,64,112,112 output=7 api=torch
         narrow-array       avg_pool shape=1,1,1000000,2 size=101,2 stride=1
         adaptive-third     adaptive_avg_pool shape=1,1,10000000 output=3333333
-        mask-same-order    avg_pool shape=1,1,2000,2000 size=4 mask=first
-        mask-other-order   avg_pool shape=1,1,2000,2000 size=4 mask=fortran
+        mask-same-order    avg_pool shape=1,1,2000,2000 size=4 missing=mask
+        mask-other-order   avg_pool shape=1,1,2000,2000 size=4 missing=fortran-mask
         flow-other-order   warp shape=1,1,1080,1920 points_layout=fortran
         max-backward       max_pool shape=1,64,112,112 {_STEM} passes=backward recompute=true
         box-backward       avg_pool shape=1,1,256,256 size=101 stride=1 passes=backward

@@ -1,7 +1,7 @@
 """Seeded arrays for a workload."""
 
 import math
-from dataclasses import replace
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import fastpool
 
-from .workload import SAMPLING, SLIDING, Workload
+from .workload import NODATA, REGIONS, SAMPLING, SLIDING, Workload
 
 Array = NDArray[Any]
 
@@ -19,7 +19,7 @@ _CACHE_LINE, _MALLOC_ALIGNMENT = 64, 16
 
 
 class Inputs(NamedTuple):
-    """The array, where to sample it (a grid, points, a matrix, boxes), and an upstream gradient."""
+    """The array, its grid, points, matrix, boxes or indices, and an upstream gradient."""
 
     x: Array
     where: Array | None = None
@@ -31,17 +31,36 @@ class Inputs(NamedTuple):
 
 
 def make_inputs(workload: Workload) -> Inputs:
-    x = noise(workload.shape, workload.dtype, workload.layout)
-    if workload.func.startswith("nan") and x.dtype.kind == "f":
-        x[np.random.default_rng(1).random(x.shape, np.float32) < _MISSING_SHARE] = np.nan
-    if workload.has_labels:
-        x //= 64  # four labels, at random
-    if workload.mask != "none":
-        x = np.ma.MaskedArray(x, np.abs(noise(x.shape, layout=workload.mask)) < _MISSING_SHARE)
-    where = _where(workload) if workload.operation in (*SAMPLING, "roi_align") else None
+    x, where = _array(workload), _where(workload)
     if workload.passes == "forward":
         return Inputs(x, where)
-    return Inputs(x, where, noise(output_shape(workload), workload.dtype, workload.layout))
+    layout = "first" if workload.operation == "affine_grid" else workload.layout
+    return Inputs(x, where, noise(output_shape(workload), workload.dtype, layout))
+
+
+def _array(workload: Workload) -> Array:
+    shape, missing = workload.shape, workload.missing
+    if workload.operation == "affine_grid":
+        return noise((shape[0], workload.rank, workload.rank + 1), workload.dtype)
+    # The last axis is cut out of a longer one.
+    longer, kept = {
+        "whole": (shape[-1], slice(None)),
+        "cropped": (shape[-1] + 5, slice(2, -3)),
+        "stepped": (2 * shape[-1], slice(None, None, 2)),
+    }[workload.view]
+    x = noise((*shape[:-1], longer), workload.dtype, workload.layout)[..., kept]
+    if workload.has_labels:
+        x //= 64  # four labels, at random
+    if workload.func.startswith("nan") and x.dtype.kind == "f":
+        missing = "nan"
+    if missing == "none":
+        return x
+    layout = "fortran" if missing == "fortran-mask" else workload.layout
+    holes = np.abs(noise(shape, layout=layout, seed=1)) < _MISSING_SHARE
+    if missing.endswith("mask"):
+        return np.ma.MaskedArray(x, holes)
+    x[holes] = np.nan if missing == "nan" else NODATA
+    return x
 
 
 def stream(workload: Workload) -> list[tuple[Workload, Inputs]]:
@@ -52,10 +71,11 @@ def stream(workload: Workload) -> list[tuple[Workload, Inputs]]:
     largest = make_inputs(workload.grown([side] * workload.rank))
 
     def inputs_of(call: Workload) -> Inputs:
-        where = None if largest.where is None else _where(call)
+        if workload.operation == "affine_grid":
+            return make_inputs(call)
         upstream = largest.upstream
         upstream = upstream if upstream is None else _start_of(upstream, output_shape(call), call)
-        return Inputs(_start_of(largest.x, call.shape, call), where, upstream)
+        return Inputs(_start_of(largest.x, call.shape, call), _where(call), upstream)
 
     return [(call, inputs_of(call)) for call in map(workload.grown, extras)]
 
@@ -72,19 +92,25 @@ def _order(ndim: int, layout: str) -> list[int]:
 
 
 def output_shape(workload: Workload) -> tuple[int, ...]:
-    if workload.operation == "roi_align":
+    if workload.operation in REGIONS:
         return (workload.boxes, workload.shape[1], *workload.each("output"))
+    if workload.operation == "affine_grid":
+        return (workload.shape[0], *workload.spatial, workload.rank)
+    if workload.operation == "max_unpool":
+        return (*workload.shape[:2], *map(mul, workload.spatial, workload.each("size")))
     if workload.operation not in SLIDING:
         return (*workload.shape[:2], *workload.each("output"))
     window = {key: workload.each(key) for key in ("size", "stride", "padding", "dilation")}
     return fastpool.pool_shape(workload.shape, **window, ceil_mode=workload.ceil_mode)
 
 
-def noise(shape: tuple[int, ...], dtype: str = "float32", layout: str = "first") -> Array:
+def noise(
+    shape: tuple[int, ...], dtype: str = "float32", layout: str = "first", seed: int = 0
+) -> Array:
     """Give random values: floats between -1 and 1, or integers that fit in a byte."""
     order = _order(len(shape), layout)
     stored = _allocate(tuple(shape[axis] for axis in order), dtype)
-    generator = np.random.default_rng(0)
+    generator = np.random.default_rng(seed)
     if stored.dtype.kind == "f":
         np.subtract(generator.random(stored.shape, np.float32), 0.5, out=stored)
         stored *= 2
@@ -113,27 +139,43 @@ def _normalised_points(workload: Workload) -> list[Array]:
     ]
 
 
-def _where(workload: Workload) -> Array:
-    rank, lengths = workload.rank, workload.each("output")
-    if workload.operation == "roi_align":
-        generator, sides = np.random.default_rng(0), np.array(workload.spatial[::-1])
-        sizes = generator.uniform(0.05, 0.5, (workload.boxes, rank)) * sides
-        starts = generator.random(sizes.shape) * (sides - sizes)
-        items = np.arange(workload.boxes) % workload.shape[0]
-        return np.column_stack([items, starts, starts + sizes]).astype(np.float32)
+def _where(workload: Workload) -> Array | None:
+    if workload.operation in REGIONS:
+        return _boxes(workload)
+    if workload.operation == "max_unpool":
+        return _winners(workload)
     if workload.operation == "warp_perspective":
-        tilt = [*(0.1 / np.array(workload.spatial)), 1]
-        return np.vstack([_where(replace(workload, operation="warp_affine")), tilt])
+        return np.vstack([_turn(workload), [*(0.1 / np.array(workload.spatial)), 1]])
     if workload.operation == "warp_affine":
-        shear = np.triu(np.full((rank, rank), 0.08), 1)
-        linear, centre = 0.98 * np.eye(rank) + shear - shear.T, np.divide(workload.spatial, 2)
-        if workload.angle is not None:
-            cos, sin = (
-                math.cos(math.radians(workload.angle)),
-                math.sin(math.radians(workload.angle)),
-            )
-            linear = np.array([[cos, sin], [-sin, cos]])
-        return np.column_stack([linear, centre - linear @ centre])
+        return _turn(workload)
+    return _coordinates(workload) if workload.operation in SAMPLING else None
+
+
+def _boxes(workload: Workload) -> Array:
+    generator, sides = np.random.default_rng(0), np.array(workload.spatial[::-1])
+    sizes = generator.uniform(0.05, 0.5, (workload.boxes, workload.rank)) * sides
+    starts = generator.random(sizes.shape) * (sides - sizes)
+    items = np.arange(workload.boxes) % workload.shape[0]
+    return np.column_stack([items, starts, starts + sizes]).astype(workload.dtype)
+
+
+def _winners(workload: Workload) -> Array:
+    """Give the indices that a max pooling to the workload's shape finds."""
+    full = noise(output_shape(workload), layout=workload.layout)
+    return fastpool.max_pool(full, workload.each("size"), return_indices=True)[1]
+
+
+def _turn(workload: Workload) -> Array:
+    shear = np.triu(np.full((workload.rank, workload.rank), 0.08), 1)
+    linear, centre = 0.98 * np.eye(workload.rank) + shear - shear.T, np.divide(workload.spatial, 2)
+    if workload.angle is not None:
+        angle = math.radians(workload.angle)
+        linear = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
+    return np.column_stack([linear, centre - linear @ centre])
+
+
+def _coordinates(workload: Workload) -> Array:
+    rank, lengths = workload.rank, workload.each("output")
     dtype = "float64" if workload.dtype == "float64" else "float32"
     points = _normalised_points(workload)
     if workload.operation == "grid_sample":

@@ -5,7 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from .workload import ADAPTIVE, IN_PIXELS, LEVELS, SLIDING, STATISTICS, Unsupported, Workload
+from .inputs import Array, output_shape
+from .workload import (
+    ADAPTIVE,
+    IN_PIXELS,
+    LEVELS,
+    NODATA,
+    QUANTILE,
+    REGIONS,
+    STATISTICS,
+    Unsupported,
+    Workload,
+)
 
 Spelling = tuple[str, dict[str, Any]]  # a function's name and its keyword arguments
 
@@ -38,8 +49,22 @@ def _unpadded(workload: Workload) -> bool:
 
 
 def native(workload: Workload) -> Spelling:
+    name, arguments = _native(workload)
+    if workload.missing != "none":
+        require(name not in ("grid_sample", "affine_grid", "max_unpool", "block_reduce", *REGIONS))
+        arguments |= {"nan": {"skipna": True}, "nodata": {"nodata": NODATA}}.get(
+            workload.missing, {}
+        )
+    return name, arguments
+
+
+def _native(workload: Workload) -> Spelling:
     operation = workload.operation
     require(operation != "fractional_max_pool")
+    if operation == "affine_grid":
+        return operation, {"size": workload.shape, "align_corners": workload.align_corners}
+    if operation == "max_unpool":
+        return operation, {"output_size": output_shape(workload)[2:]}
     if operation == "grid_sample":
         return operation, _grid(workload, workload.mode)
     if operation in IN_PIXELS:
@@ -48,7 +73,7 @@ def native(workload: Workload) -> Spelling:
         if operation.startswith("warp_"):
             arguments["output_size"] = workload.each("output")
         return operation, arguments
-    if operation == "roi_align":
+    if operation in REGIONS:
         return operation, _window(workload, output="output_size")
     if operation == "resize":
         filtering = {"mode": workload.mode, "antialias": workload.antialias}
@@ -72,6 +97,8 @@ def native(workload: Workload) -> Spelling:
     arguments["ceil_mode"] = workload.ceil_mode
     if operation == "avg_pool":
         arguments["count_padding"] = workload.count_padding
+    if operation == "quantile_pool":
+        arguments["q"] = QUANTILE
     if operation in ("avg_pool", "median_pool") and np.dtype(workload.dtype).kind != "f":
         arguments["dtype"] = np.dtype(workload.dtype)
     if workload.padding_mode != "zeros":
@@ -86,11 +113,9 @@ def _functional(workload: Workload, indices: str, counting: dict[str, bool]) -> 
     if operation == "grid_sample":
         require(workload.rank == 2 or (workload.rank == 3 and workload.mode != "cubic"))
         return operation, _grid(workload, _TWO_AXIS_MODES[workload.mode])
-    require(
-        operation in (*SLIDING, *ADAPTIVE)
-        and operation not in ("min_pool", *STATISTICS)
-        and workload.rank <= 3
-    )
+    if operation == "max_unpool":
+        return f"{operation}{workload.rank}d", _window(workload, size="kernel_size")
+    require(operation in ("max_pool", "avg_pool", "lp_pool", *ADAPTIVE) and workload.rank <= 3)
     arguments: dict[str, Any] = {indices: True} if workload.indices else {}
     if operation in ADAPTIVE:
         arguments |= _window(workload, output="output_size")
@@ -108,7 +133,22 @@ def _functional(workload: Workload, indices: str, counting: dict[str, bool]) -> 
     return f"{operation}{workload.rank}d", arguments
 
 
+def _interpolate(workload: Workload, modes: dict[str, str]) -> Spelling:
+    """`modes` has the names for two axes."""
+    require(workload.mode in modes and (workload.rank == 2 or workload.mode != "cubic"))
+    mode, antialias = modes[workload.mode], workload.antialias and workload.mode != "nearest"
+    require(workload.rank == 2 or not antialias)
+    if workload.mode == "linear":
+        mode = ("linear", "bilinear", "trilinear")[workload.rank - 1]
+    return "interpolate", _window(workload, output="size") | {"mode": mode, "antialias": antialias}
+
+
 def torch(workload: Workload) -> Spelling:
+    if workload.operation == "affine_grid":
+        return _native(workload)
+    if workload.operation in REGIONS:
+        name, arguments = _native(workload)
+        return (name, arguments | {"aligned": True}) if "align" in name else ("roi_pool", arguments)
     if workload.operation == "fractional_max_pool":
         samples = np.random.default_rng(0).random((*workload.shape[:2], workload.rank))
         window = _window(workload, size="kernel_size", output="output_size")
@@ -118,10 +158,7 @@ def torch(workload: Workload) -> Spelling:
         # Without antialiasing, torch's cubic is another than the native one.
         modes = {"linear": "bilinear", "nearest": "nearest-exact"}
         modes |= {"cubic": "bicubic"} if workload.antialias else {}
-        require(workload.rank == 2 and workload.mode in modes)
-        antialias = workload.antialias and workload.mode != "nearest"
-        filtering = {"mode": modes[workload.mode], "antialias": antialias}
-        return "interpolate", _window(workload, output="size") | filtering
+        return _interpolate(workload, modes)
     counting = {"count_include_pad": workload.count_padding}
     name, arguments = _functional(workload, "return_indices", counting)
     require(workload.operation != "lp_pool" or _unpadded(workload))
@@ -132,6 +169,11 @@ def torch(workload: Workload) -> Spelling:
 
 
 def paddle(workload: Workload) -> Spelling:
+    if workload.operation == "affine_grid":
+        return "affine_grid", {"out_shape": workload.shape, "align_corners": workload.align_corners}
+    if workload.operation == "resize":
+        require(not workload.antialias)
+        return _interpolate(workload, {"linear": "bilinear"})
     name, arguments = _functional(
         workload, "return_mask", {"exclusive": not workload.count_padding}
     )
@@ -148,6 +190,16 @@ def onnx(workload: Workload) -> Spelling:
         return "RoiAlign", {"coordinate_transformation_mode": "half_pixel"} | dict(
             zip(("output_height", "output_width"), workload.each("output"), strict=True)
         )
+    if workload.operation == "roi_max_pool":
+        return "MaxRoiPool", _window(workload, output="pooled_shape")
+    if workload.operation == "affine_grid":
+        return "AffineGrid", {"align_corners": int(workload.align_corners)}
+    if workload.operation == "resize":
+        require(workload.mode in ("nearest", "linear", "cubic"))
+        if workload.mode == "nearest":
+            return "Resize", {"nearest_mode": "round_prefer_ceil"}
+        filtering = {"antialias": int(workload.antialias), "exclude_outside": 1}
+        return "Resize", {"mode": workload.mode, "cubic_coeff_a": -0.5} | filtering
     if workload.is_global:
         return "GlobalMaxPool" if "max" in workload.operation else "GlobalAveragePool", {}
     operators = {
@@ -164,7 +216,24 @@ def onnx(workload: Workload) -> Spelling:
     return name, attributes | own
 
 
+def onnx_inputs(workload: Workload, operands: list[Array]) -> list[Array | None]:
+    """Give an operator's inputs, some of which are other APIs' attributes."""
+    if workload.operation == "roi_align":
+        x, boxes = operands
+        return [x, np.ascontiguousarray(boxes[:, 1:]), boxes[:, 0].astype(np.int64)]
+    if workload.operation == "resize":
+        return [*operands, None, None, np.array(output_shape(workload))]
+    if workload.operation == "affine_grid":
+        return [*operands, np.array(workload.shape)]
+    return list(operands)
+
+
 def tf(workload: Workload) -> Spelling:
+    if workload.operation == "resize":
+        require(workload.rank == 2 and workload.layout == "last" and workload.dtype == "float32")
+        method = {**_TWO_AXIS_MODES, "lanczos": "lanczos3", "area": "area"}[workload.mode]
+        filtering = {"method": method, "antialias": workload.antialias}
+        return "resize", _window(workload, output="size") | filtering
     require(workload.operation in ("max_pool", "avg_pool") and workload.rank <= 3)
     require(_undilated(workload) and not (workload.ceil_mode or workload.indices))
     if not _unpadded(workload):
@@ -180,10 +249,19 @@ def tf(workload: Workload) -> Spelling:
     }
 
 
+def pillow(workload: Workload) -> Spelling:
+    require(workload.operation == "resize" and workload.rank == 2 and workload.antialias)
+    require(workload.shape[0] == 1 and workload.mode != "area")
+    require((workload.shape[1], workload.dtype) in ((1, "uint8"), (3, "uint8"), (1, "float32")))
+    resample = ("nearest", "lanczos", "linear", "cubic").index(workload.mode)
+    return "resize", {"size": workload.each("output")[::-1], "resample": resample}
+
+
 SPELLINGS: dict[str, Callable[[Workload], Spelling]] = {
     "native": native,
     "torch": torch,
     "onnx": onnx,
     "tf": tf,
     "paddle": paddle,
+    "pillow": pillow,
 }

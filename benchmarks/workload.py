@@ -5,15 +5,16 @@ from dataclasses import dataclass, field, fields, replace
 from operator import add
 from typing import Any
 
-STATISTICS = ("median_pool", "std_pool", "mode_pool")
-SLIDING = ("max_pool", "min_pool", "avg_pool", "lp_pool", *STATISTICS)
+STATISTICS = ("median_pool", "quantile_pool", "var_pool", "std_pool", "mode_pool")
+SLIDING = ("max_pool", "min_pool", "avg_pool", "sum_pool", "lp_pool", *STATISTICS)
 ADAPTIVE = ("adaptive_max_pool", "adaptive_avg_pool")
 IN_PIXELS = ("sample", "warp", "warp_affine", "warp_perspective")
 SAMPLING = ("grid_sample", *IN_PIXELS)
-_OTHERS = ("roi_align", "resize", "block_reduce", "fractional_max_pool", "pyramid")
+REGIONS = ("roi_align", "roi_max_pool")
+_OTHERS = ("resize", "block_reduce", "pyramid", "fractional_max_pool", "max_unpool", "affine_grid")
 CHOICES = {
-    "operation": (*SLIDING, *ADAPTIVE, *SAMPLING, *_OTHERS),
-    "api": ("native", "torch", "onnx", "tf", "paddle"),
+    "operation": (*SLIDING, *ADAPTIVE, *SAMPLING, *REGIONS, *_OTHERS),
+    "api": ("native", "torch", "onnx", "tf", "paddle", "pillow"),
     "dtype": (
         "float16",
         "float32",
@@ -27,7 +28,8 @@ CHOICES = {
         "uint64",
     ),
     "layout": ("first", "last", "fortran"),
-    "mask": ("none", "first", "last", "fortran"),
+    "view": ("whole", "cropped", "stepped"),
+    "missing": ("none", "nan", "nodata", "mask", "fortran-mask"),
     "shapes": ("same", "new"),
     "passes": ("forward", "backward", "both"),
     "mode": ("linear", "nearest", "cubic", "lanczos", "area"),
@@ -49,6 +51,8 @@ CHOICES = {
     ),
 }
 LEVELS = 3  # of a pyramid
+QUANTILE = 0.3
+NODATA = -9999
 _PER_AXIS = ("size", "stride", "padding", "dilation", "output")
 
 PerAxis = int | tuple[int, ...]
@@ -67,7 +71,8 @@ class Workload:
     api: str = "native"
     dtype: str = "float32"
     layout: str = "first"
-    mask: str = "none"  # or its layout
+    view: str = "whole"  # or how it is cut out of a larger array
+    missing: str = "none"  # or what marks the missing cells
     shapes: str = "same"
     passes: str = "forward"
     recompute: bool = False  # a maximum's gradient is not given the indices
@@ -106,8 +111,10 @@ class Workload:
             raise ValueError("angle must be one number, and needs two spatial axes.")
         if self.mode in ("lanczos", "area") and self.operation != "resize":
             raise ValueError(f"only resize has the mode {self.mode}.")
-        if self.mask != "none" and (self.operation, self.shapes) != ("avg_pool", "same"):
-            raise ValueError("only avg_pool on one shape takes a mask.")
+        if self.missing != "none" and not self.dtype.startswith("float"):
+            raise ValueError("missing cells need a float dtype.")
+        if self.shapes == "new" and (self.view, self.missing) != ("whole", "none"):
+            raise ValueError("new shapes are whole arrays, with no missing cells.")
 
     @property
     def rank(self) -> int:

@@ -34,7 +34,7 @@ def _make_parser() -> argparse.ArgumentParser:
     add("--rounds", type=int, default=3, metavar="N", help="turns for each library (default: 3)")
     add("--sweep", type=int, default=0, metavar="N", help="race N workloads drawn at random")
     add("--seed", type=int, default=0, metavar="S", help="of the sweep (default: 0)")
-    add("--max-elements", type=float, default=1e8, metavar="N", help="of the sweep (default: 1e8)")
+    add("--max-elements", type=float, default=1e7, metavar="N", help="of the sweep (default: 1e7)")
     add("--list", action="store_true", help="print the chosen calls and stop")
     add("--output", type=Path, metavar="DIR", help="write race.md and race.png there")
     return parser

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..inputs import Array
-from ..workload import SAMPLING, Workload
+from ..workload import NODATA, REGIONS, SAMPLING, Workload
 
 _STRAY_SHARE = 1e-3
 
@@ -22,17 +22,19 @@ def agrees(workload: Workload, found: list[Array], expected: list[Array], lenien
 def _is_close(workload: Workload, found: Array, expected: Array, lenient: bool) -> bool:
     if found.shape != expected.shape:
         return False
-    samples = workload.operation in (*SAMPLING, "resize", "roi_align")
+    samples = workload.operation in (*SAMPLING, "resize", *REGIONS)
     selects = "max" in workload.operation or "min" in workload.operation
     if selects and workload.passes == "forward":
-        return np.array_equal(found, expected)
+        return np.array_equal(found, expected, equal_nan=True)
     relative = 1e-2 if workload.dtype == "float16" else 1e-4
     if samples:  # float32 coordinates are coarser on a longer axis
         relative += 0.1 if lenient else 1e-6 * max(workload.spatial)
     rounding = 1 if found.dtype.kind in "iu" and not workload.has_labels else 0
     if rounding and samples:  # a cubic overshoots, and integers saturate
         expected = expected.clip(np.iinfo(found.dtype).min, np.iinfo(found.dtype).max)
-    tolerance = rounding + relative * max(1.0, float(np.nanmax(np.abs(expected))))
+    tolerance = rounding + relative * max(
+        1.0, float(np.nanmax(np.abs(expected) * (expected != NODATA)))
+    )
     strays = np.count_nonzero(~np.isclose(found, expected, 0, tolerance, equal_nan=True))
     # These jump at the edge of a pixel, so the last bit of a coordinate can decide them.
     jumps = samples and (workload.mode == "nearest" or workload.passes != "forward")

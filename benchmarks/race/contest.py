@@ -41,7 +41,7 @@ class Outcome:
 
 def race(workload: Workload, peers: Sequence[str], threads: int, rounds: int) -> Outcome:
     inputs, streams = make_inputs(workload), workload.shapes == "new"
-    peers = [name for name in peers if PEERS[name].takes_masks or workload.mask == "none"]
+    peers = [name for name in peers if PEERS[name].takes_missing or workload.missing == "none"]
     peers = [name for name in peers if PEERS[name].takes_new_shapes or not streams]
     ours = fastpool_call(workload, inputs)
     found, expected = ours.results(), _expected(workload, inputs, peers, threads)
@@ -82,7 +82,8 @@ def _expected(
     """Ask the first reference that can answer, in a dtype that they all have."""
     if workload.dtype not in ("float32", "float64") and workload.operation != "block_reduce":
         workload = replace(workload, dtype="float32")
-        inputs = Inputs(*(each if each is None else each.astype(np.float32) for each in inputs))
+        x, where, upstream = (each if each is None else each.astype(np.float32) for each in inputs)
+        inputs = Inputs(x, inputs.where if workload.operation == "max_unpool" else where, upstream)
     for name in peers:
         if PEERS[name].is_reference and (attempt := _attempt(name, workload, inputs, threads)):
             return attempt[1]

@@ -10,6 +10,8 @@ from ..processes import AVX2, call_afresh, has_avx2
 from ..timing import median_seconds
 from ..workload import CHOICES
 
+_POOLING_APIS = tuple(api for api in CHOICES["api"] if api != "pillow")
+
 
 class Workloads:
     """Every workload of the race. One on new shapes is timed for its whole stream of them."""
@@ -52,7 +54,7 @@ class Functions:
 
 
 class Overhead:
-    params, param_names = CHOICES["api"], ("api",)
+    params, param_names = _POOLING_APIS, ("api",)
 
     def setup(self, api):
         self.run = prepared(replace(WORKLOADS["tiny-call"], api=api))
@@ -62,7 +64,7 @@ class Overhead:
 
 
 class EveryFunction:
-    params, param_names = (*CHOICES["api"], "grad"), ("api",)
+    params, param_names = (*_POOLING_APIS, "grad"), ("api",)
 
     def setup(self, api):
         self.calls = tiny_calls(api)

@@ -17,7 +17,7 @@ class Peer(NamedTuple):
     module: str
     prepare: Callable[[Workload, Inputs, int], Call]  # the integer is the thread count
     is_reference: bool  # exact enough to check the others by
-    takes_masks: bool = False
+    takes_missing: bool = False
     takes_new_shapes: bool = True  # without compiling a model for each
 
 
@@ -28,7 +28,7 @@ PEERS = {
     "openvino": Peer("openvino", runtimes.prepare_openvino, False, takes_new_shapes=False),
     "opencv": Peer("cv2", imaging.prepare_opencv, False),
     "pillow": Peer("PIL", imaging.prepare_pillow, False),
-    "numpy": Peer("numpy", plain_numpy.prepare, True, takes_masks=True),
+    "numpy": Peer("numpy", plain_numpy.prepare, True, takes_missing=True),
     "scipy": Peer("scipy", imaging.prepare_scipy, True),
     "scikit-image": Peer("skimage", imaging.prepare_scikit_image, True),
 }

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from ...calls import Call, channels_last
+from ...calls import Call, as_picture, from_picture
 from ...inputs import Array, Inputs
-from ...spelling import native, require
+from ...spelling import native, pillow, require
 from ...workload import IN_PIXELS, SAMPLING, Workload
 
 
@@ -42,8 +42,8 @@ def prepare_opencv(workload: Workload, inputs: Inputs, threads: int) -> Call:
 
     cv2.setNumThreads(threads)
     _require_one_image(workload)
-    image = channels_last(inputs.x)[0]
-    require(workload.rank == 2 and image.flags.c_contiguous)
+    require(workload.rank == 2 and (workload.layout == "last" or workload.shape[1] == 1))
+    image = as_picture(inputs.x)
     if workload.operation in SAMPLING:
         run = _opencv_sampling(workload, image, inputs.where)
     elif workload.operation == "resize":
@@ -52,22 +52,15 @@ def prepare_opencv(workload: Workload, inputs: Inputs, threads: int) -> Call:
         run = partial(cv2.resize, image, workload.each("output")[::-1], interpolation=method)
     else:
         run = _opencv_pooling(workload, image)
-    return Call(run, _from_picture)
-
-
-def _from_picture(picture: object) -> list[Array]:
-    return [np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1)[None]]
+    return Call(run, from_picture)
 
 
 def prepare_pillow(workload: Workload, inputs: Inputs, threads: int) -> Call:
     from PIL import Image
 
     _require_one_image(workload)
-    require(workload.operation == "resize" and workload.rank == 2 and workload.antialias)
-    names = {"linear": "BILINEAR", "cubic": "BICUBIC", "area": "BOX"}
-    method = Image.Resampling[names.get(workload.mode, workload.mode.upper())]
-    picture = Image.fromarray(channels_last(inputs.x)[0].squeeze())
-    return Call(partial(picture.resize, workload.each("output")[::-1], method), _from_picture)
+    picture = Image.fromarray(as_picture(inputs.x))
+    return Call(partial(picture.resize, **pillow(workload)[1]), from_picture)
 
 
 def _opencv_sampling(workload: Workload, image: Array, where: Array) -> Callable[[], Array]:

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ... import spelling
 from ...calls import Call, as_arrays, channels_last, from_channels_last
 from ...inputs import Array, Inputs
@@ -19,16 +17,18 @@ class _Model(NamedTuple):
 
 
 def _build_model(workload: Workload, inputs: Inputs) -> _Model:
-    from onnx import helper
+    from onnx import helper, numpy_helper
 
     spelling.require(workload.passes == "forward" and workload.layout != "fortran")
     operator, attributes = spelling.onnx(workload)
-    feeds = dict(zip(("x", "grid"), inputs.operands, strict=False))
-    if operator == "RoiAlign":
-        items, *corners = inputs.where.T
-        feeds = {"x": inputs.x, "rois": np.stack(corners, 1), "items": items.astype(np.int64)}
-    steps, read = [(operator, list(feeds)[1:], attributes)], as_arrays
-    if workload.layout == "last":
+    operands = spelling.onnx_inputs(workload, inputs.operands)
+    names = ["" if each is None else f"input{n}" for n, each in enumerate(operands[1:])]
+    others = {name: each for name, each in zip(names, operands[1:], strict=True) if name}
+    # Sizes are constants of the model, which lets a runtime prepare for them.
+    sizes = others if operator in ("Resize", "AffineGrid") else {}
+    feeds = {"x": inputs.x} | ({} if sizes else others)
+    steps, read = [(operator, names, attributes)], as_arrays
+    if workload.layout == "last" and operator != "AffineGrid":
         # ONNX has one layout. A runtime with channels-last kernels folds these transposes away.
         last = workload.rank + 1
         steps.insert(0, ("Transpose", [], {"perm": [0, last, *range(1, last)]}))
@@ -45,7 +45,9 @@ def _build_model(workload: Workload, inputs: Inputs) -> _Model:
         return helper.make_tensor_value_info(name, element, shape)
 
     declared = [declare(name, array, array.shape) for name, array in feeds.items()]
-    graph = helper.make_graph(nodes, operator, declared, [declare(values[-1], inputs.x, None)])
+    constants = [numpy_helper.from_array(array, name) for name, array in sizes.items()]
+    results = [declare(values[-1], inputs.x, None)]
+    graph = helper.make_graph(nodes, operator, declared, results, constants)
     model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 20)])
     return _Model(model.SerializeToString(), feeds, read)
 
