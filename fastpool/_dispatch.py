@@ -11,10 +11,10 @@ import pickle
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from marshal import dumps
-from typing import Any, NamedTuple
+from typing import Any
 
 from ._runtime.call import Call, Plan
-from ._runtime.layout import Layout, can_write_into, layout_of
+from ._runtime.layout import Layout, can_write_into
 from ._spec.arguments import Array, check_out, errors_of
 
 CAPACITY = 512  # sets of attributes, over all functions
@@ -34,7 +34,8 @@ class Function:
     plan: Callable[..., Plan]
 
 
-class _Entry(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Entry:
     plans: dict[Hashable, Plan]  # by the arrays' ranks and dtypes
     calls: dict[tuple[Layout, ...], Call]
 
@@ -65,7 +66,9 @@ def bind(function: Function, arrays: Sequence[Any], attributes: tuple[Any, ...])
         entry = cache[function, dumps(attributes, 2)]
     except (KeyError, ValueError):
         entry = _entry(function, attributes)
-    layouts = (*map(layout_of, arrays),)
+    layouts: tuple[Layout, ...] = ()
+    for array in arrays:  # spelt out, since this is much of a tiny call's time
+        layouts += ((array.shape, array.strides, array.dtype),)
     if (call := entry.calls.get(layouts)) is not None:
         return call
     try:
@@ -76,7 +79,9 @@ def bind(function: Function, arrays: Sequence[Any], attributes: tuple[Any, ...])
     except (TypeError, ValueError):
         with errors_of(function.name):
             raise
-    _remember(entry.calls, layouts, call, _RECENT_CALLS)
+    if len(entry.calls) >= _RECENT_CALLS:
+        entry.calls.clear()  # a shape that does come again is soon bound anew
+    entry.calls[layouts] = call
     return call
 
 
@@ -89,7 +94,10 @@ def _entry(function: Function, attributes: tuple[Any, ...]) -> _Entry:
     if (entry := cache.get(key)) is None:
         entry = _Entry({}, {})
         exact = (function, dumps(attributes, 2)) if _is_plain(attributes) else key
-        _remember(cache, exact, entry, CAPACITY)
+        if len(cache) >= CAPACITY:
+            with contextlib.suppress(KeyError, RuntimeError, StopIteration):  # another thread did
+                del cache[next(iter(cache))]
+        cache[exact] = entry
     return entry
 
 
@@ -100,10 +108,3 @@ def _is_plain(value: Any) -> bool:
     if type(value) in (tuple, list):
         return all(map(_is_plain, value))
     return value is None or type(value) in (bool, int, float, str, bytes)
-
-
-def _remember(store: dict[Any, Any], key: Hashable, value: Any, capacity: int) -> None:
-    if len(store) >= capacity:
-        with contextlib.suppress(KeyError, RuntimeError, StopIteration):  # another thread did it
-            del store[next(iter(store))]
-    store[key] = value

@@ -14,7 +14,6 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from ._frontends import flatten as _flatten
-from ._frontends import grids as _grids
 from ._frontends.paddle import keywords as _keywords
 from ._frontends.paddle import pooling as _pooling
 from ._frontends.paddle import resizing as _resizing
@@ -361,8 +360,7 @@ def affine_grid(
     name: str | None = None,
 ) -> Array:
     """Make the grid with which `grid_sample` applies `theta` and gives a result of `out_shape`."""
-    with _errors_of("affine_grid"):
-        return _grids.image_grid(theta, out_shape, align_corners, "out_shape")
+    return _sampling.AFFINE_GRID.run(theta, out_shape, align_corners)
 
 
 @_keywords.aliases(input="x", start_dim="start_axis", end_dim="stop_axis")

@@ -13,7 +13,6 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from ._frontends import flatten as _flatten
-from ._frontends import grids as _grids
 from ._frontends.torch import fractional as _fractional
 from ._frontends.torch import pooling as _pooling
 from ._frontends.torch import regions as _regions
@@ -442,9 +441,7 @@ def affine_grid(
     theta: ArrayLike, size: Sequence[Integer], align_corners: bool | None = None
 ) -> Array:
     """Make the grid with which `grid_sample` applies `theta` and gives a result of shape `size`."""
-    with _errors_of("affine_grid"):
-        aligned = False if align_corners is None else align_corners
-        return _grids.image_grid(theta, size, aligned, "size", least=1)
+    return _sampling.AFFINE_GRID.run(theta, size, False if align_corners is None else align_corners)
 
 
 def flatten(input: ArrayLike, start_dim: Integer = 0, end_dim: Integer = -1) -> Array:

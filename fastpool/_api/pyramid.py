@@ -7,22 +7,24 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._containers.pooler import Pooler, run_pooling
+from .. import _dispatch as dispatch
+from .._containers.pooler import Pooler
 from .._containers.runner import as_unread
-from .._pooling.pyramids import blocks_of, has_exact_totals, mean_levels, slab_by_slab
+from .._pooling.pyramids import MeanLevels, blocks_of, slab_by_slab
 from .._spec.arguments import (
     LARGEST_ATTRIBUTE,
     Array,
     Integer,
     as_array,
+    as_flag,
     as_integer,
     choose,
     errors_of,
     is_labelled,
     is_lazy,
-    is_masked,
     per_axis,
 )
+from .._spec.dtypes import check_number
 from .._spec.operations import OperationName
 from .._spec.pooling import Names, Pooling
 from .._spec.types import Axes, Container, Sizes
@@ -115,22 +117,35 @@ def pyramid(
     with errors_of("pyramid"):
         count = as_integer("levels", levels, 1, _MOST_LEVELS)
         is_mean = choose("reduce", reduce, _REDUCTIONS) == "mean"
-        if not is_labelled(x):
+        keeps_all = not as_flag("skipna", skipna) and nodata is None
+        if type(x) is not np.ndarray and not is_labelled(x):
             unread = as_unread("x", x)
             _LEVEL.check(unread, (place, 1, *options), None)
             source = unread if is_lazy(unread) else as_array("x", unread, allow_masked=True)
     if not is_mean:
         return [source := _LEVEL.run(source, (place, 1, *options)) for _ in range(count)]
+    if type(source) is np.ndarray and keeps_all:
+        return dispatch.run(_MEANS, (source,), (place, count))
+    return _means_from_original(source, place, count, options)
 
-    def from_original(cells: Any) -> list[Any]:
+
+def _means_from_original(x: Any, place: Any, count: int, options: Any) -> list[Any]:
+    def build(cells: Any) -> list[Any]:
         return [_LEVEL.run(cells, (place, steps, *options)) for steps in range(1, count + 1)]
 
-    if not isinstance(source, np.ndarray) or not source.size:
-        return from_original(source)
-    factors = _factors(source.ndim, *place)
-    has_holes = (
-        is_masked(source) or nodata is not None or (skipna and source.dtype.kind not in "iu")
-    )
-    if not has_holes and has_exact_totals(source, factors, count):
-        return mean_levels(run_pooling, source, factors, count)
-    return slab_by_slab(from_original, source, factors, count)
+    if not isinstance(x, np.ndarray) or not x.size:
+        return build(x)
+    with errors_of("pyramid"):
+        factors = _factors(x.ndim, *place)
+    return slab_by_slab(build, x, factors, count)
+
+
+def _plan_means(kinds: Any, place: Any, count: int) -> MeanLevels:
+    ((ndim, stored),), options = kinds, ("mean", False, None)
+    _describe(ndim, check_number("x", stored), place, 1, *options)
+    factors = _factors(ndim, *place)
+    place = tuple(factors.values()), tuple(factors)  # the caller's may be lists, and change
+    return MeanLevels(factors, count, lambda x: _means_from_original(x, place, count, options))
+
+
+_MEANS = dispatch.Function("pyramid", _plan_means)

@@ -63,6 +63,8 @@ class Runner(ABC):
                 x = as_array(self.input_name, x, allow_masked=True)
             if is_masked(x):
                 return run_masked(self.function, x, (), attributes, out)
+        if out is None:  # a tenth of a tiny call's time is saved here
+            return dispatch.bind(self.function, (x,), attributes).run(x)
         return dispatch.run(self.function, (x,), attributes, out)
 
     def check(self, x: Any, attributes: Attributes, out: Any) -> None:

@@ -62,6 +62,8 @@ class Sampler:
             if not is_masked(x):
                 return self._run_unread(x, coordinates, attributes, out)
             return run_masked(self._masked, x, coordinates, attributes, out)
+        if out is None:
+            return dispatch.bind(self._plain, (x, *coordinates), attributes).run(x, *coordinates)
         return dispatch.run(self._plain, (x, *coordinates), attributes, out)
 
     def _run_unread(

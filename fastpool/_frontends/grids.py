@@ -3,8 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._api.affine_grid import make_affine_grid
-from .._spec.arguments import Array, Shape, choose, is_sequence, per_axis
+import numpy as np
+
+from .. import _dispatch as dispatch
+from .._api.affine_grid import plan_affine_grid
+from .._runtime.call import Plan
+from .._spec.arguments import Array, as_array, choose, errors_of, is_sequence, per_axis
 from .._spec.sampling import Sampling
 from .._spec.sampling_arguments import describe_grid
 
@@ -29,12 +33,22 @@ def check_grid_rank(name: str, ndim: int, grid_ndim: int) -> None:
         )
 
 
-def image_grid(theta: Any, size: Any, align_corners: Any, name: str, least: int = 0) -> Array:
-    """Make a 2D or 3D affine grid, for a `size` that the caller calls `name`."""
-    return make_affine_grid(theta, _image_size(size, name, least), align_corners, name)
+class ImageGrids:
+    """Makes 2D and 3D affine grids, in a function that has its own `name` and `size_name`."""
 
+    def __init__(self, name: str, size_name: str = "size", least: int = 0) -> None:
+        self._function = dispatch.Function(name, self._plan)
+        self._size_name, self._least = size_name, least
 
-def _image_size(size: Any, name: str, least: int) -> Shape:
-    if not is_sequence(size) or len(size) not in (4, 5):
-        raise ValueError(f"{name} must be (N, C, H, W) or (N, C, D, H, W), not {size!r}.")
-    return per_axis(name, size, len(size), least)
+    def _plan(self, kinds: Any, size: Any, align_corners: Any) -> Plan:
+        name = self._size_name
+        if not is_sequence(size) or len(size) not in (4, 5):
+            raise ValueError(f"{name} must be (N, C, H, W) or (N, C, D, H, W), not {size!r}.")
+        size = per_axis(name, size, len(size), self._least)
+        return plan_affine_grid(kinds, size, align_corners, name)
+
+    def run(self, theta: Any, size: Any, align_corners: Any) -> Array:
+        with errors_of(self._function.name):
+            theta = as_array("theta", theta)
+        size = size.tolist() if type(size) is np.ndarray else size  # which is quicker to look up
+        return dispatch.run(self._function, (theta,), (size, align_corners))

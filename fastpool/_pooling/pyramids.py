@@ -2,20 +2,22 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from .._runtime.layout import memory_order, round_up
-from .._spec.arguments import Array, is_masked, keep_fill_value
+from .._runtime.call import Call
+from .._runtime.layout import Layout, dense_layout, memory_order, round_up
+from .._spec.arguments import Array, Shape, is_masked, keep_fill_value
 from .._spec.dtypes import FLOAT64, is_float
 from .._spec.operations import sum_bound
 from .._spec.pooling import Pooling
 from .._spec.windows import Sliding
+from .plan import PoolingPlan
 
 _SLAB_BYTES = 2**23
-
-Run = Callable[[Pooling, Array], Array]
+_MOST_PLANS = 256
 
 
 def blocks_of(sizes: Mapping[int, int]) -> dict[int, Sliding]:
@@ -41,31 +43,74 @@ def slab_by_slab(
     ]
 
 
-def has_exact_totals(x: Array, factors: Mapping[int, int], levels: int) -> bool:
-    """Tell whether `mean_levels` can add up the cells, and divide without a wrong digit."""
-    cells = math.prod(min(factor**levels, x.shape[axis]) for axis, factor in factors.items())
-    return is_float(x.dtype) or (x.dtype.kind != "c" and sum_bound(x.dtype, cells) <= 2**51)
+class MeanLevels:
+    """Takes the array ``(x,)``, and gives a list of levels.
 
+    It pools each level's totals from those of the level before, and divides them. Where totals
+    would not be exact, it runs `otherwise`.
+    """
 
-def mean_levels(run: Run, x: Array, factors: Mapping[int, int], levels: int) -> list[Array]:
-    """Pool each level's totals from those of the level before, and divide them."""
-    dtype, totals, found = x.dtype.newbyteorder("="), x, []
-    sizes, scale = dict.fromkeys(factors, 1), 1
-    for _ in range(levels):
-        steps = {axis: min(factor, totals.shape[axis]) for axis, factor in factors.items()}
-        sizes = {axis: min(size * steps[axis], x.shape[axis]) for axis, size in sizes.items()}
-        cells, windows = math.prod(sizes.values()), blocks_of(steps)
-        if dtype == FLOAT64:  # scaled down by a power of two, so that no total overflows
-            shrink = (1 << (cells - 1).bit_length()) // scale
-            adding = Pooling("mean", windows, divisor=shrink, counts=False)
-            scale *= shrink
-        else:
-            adding = Pooling("sum", windows, _total_dtype(dtype, cells))
-        totals = run(adding, totals)
-        level = run(Pooling("mean", {}, dtype, divisor=cells / scale, counts=False), totals)
-        _mend_ragged_ends(level, totals, x.shape, sizes, scale)
-        found.append(level)
-    return found
+    def __init__(
+        self, factors: Mapping[int, int], levels: int, otherwise: Callable[[Array], list[Array]]
+    ) -> None:
+        self.factors, self.levels, self.otherwise = factors, levels, otherwise
+        self._plans: dict[Hashable, PoolingPlan] = {}
+
+    def bind(self, *layouts: Layout) -> Call:
+        layout = shape, _, stored = layouts[0]
+        dtype, factors = stored.newbyteorder("="), self.factors
+        cells = math.prod(min(factor**self.levels, shape[a]) for a, factor in factors.items())
+        exact = is_float(dtype) or (dtype.kind != "c" and sum_bound(dtype, cells) <= 2**51)
+        if 0 in shape or not exact:
+            return Call(self.otherwise, shape, dtype, ())
+
+        stages, sizes, scale = [], dict.fromkeys(factors, 1), 1
+        for _ in range(self.levels):
+            steps = {axis: min(factor, layout[0][axis]) for axis, factor in factors.items()}
+            sizes = {axis: min(size * steps[axis], shape[axis]) for axis, size in sizes.items()}
+            cells = math.prod(sizes.values())
+            if dtype == FLOAT64:  # scaled down by a power of two, so that no total overflows
+                shrink = (1 << (cells - 1).bit_length()) // scale
+                add, scale = self._bind(layout, steps, dtype, shrink), scale * shrink
+            else:
+                add = self._bind(layout, steps, _total_dtype(dtype, cells))
+            layout = dense_layout(add.shape, add.dtype, add.order)
+            divide = self._bind(layout, {}, dtype, cells / scale)
+            ragged = [axis for axis, size in sizes.items() if shape[axis] % size]
+            stages.append(
+                (add.run, divide.run, [_ragged_end(shape, sizes, a) for a in ragged], scale)
+            )
+
+        def run(totals: Array) -> list[Array]:
+            found = []
+            for add, divide, ragged_ends, scale in stages:
+                totals = add(totals)
+                found.append(level := divide(totals))
+                for end, counts in ragged_ends:
+                    with np.errstate(all="ignore"):
+                        means = totals[end] / (functools.reduce(np.multiply, counts) / scale)
+                    level[end] = means if is_float(dtype) else np.rint(means)
+            return found
+
+        return Call(run, shape, dtype, ())
+
+    def _bind(
+        self,
+        layout: Layout,
+        steps: Mapping[int, int],
+        dtype: np.dtype,
+        divisor: float | None = None,
+    ) -> Call:
+        """Bind the sum of blocks, over a `divisor` if there is one."""
+        key = layout[2], tuple(steps.values()), dtype, divisor
+        if (plan := self._plans.get(key)) is None:
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            pooling = Pooling("sum", blocks_of(steps), dtype)
+            if divisor is not None:
+                pooling = replace(pooling, operation="mean", divisor=divisor, counts=False)
+            plan = self._plans[key] = PoolingPlan(pooling, layout[2], len(layout[0]))
+        return plan.bind(layout)
 
 
 def _total_dtype(source: np.dtype, cells: int) -> np.dtype:
@@ -75,17 +120,13 @@ def _total_dtype(source: np.dtype, cells: int) -> np.dtype:
     return np.dtype(f"{source.kind}{next(widths)}")
 
 
-def _mend_ragged_ends(
-    level: Array, totals: Array, shape: tuple[int, ...], sizes: Mapping[int, int], scale: int
-) -> None:
-    """Divide the totals of the last, shorter windows of each axis by their own counts."""
-    for ragged in [axis for axis, size in sizes.items() if shape[axis] % size]:
-        shares = []
-        for axis, size in sizes.items():
-            starts = np.arange(0, shape[axis], size)[-1 if axis == ragged else 0 :]
-            counts = np.minimum(shape[axis] - starts, size)
-            shares.append(counts.reshape(-1, *[1] * (len(shape) - axis - 1)))
-        end = (*[slice(None)] * ragged, slice(-1, None))
-        with np.errstate(all="ignore"):
-            means = totals[end] / (functools.reduce(np.multiply, shares) / scale)
-        level[end] = means if is_float(level.dtype) else np.rint(means)
+def _ragged_end(
+    shape: Shape, sizes: Mapping[int, int], ragged: int
+) -> tuple[tuple[slice, ...], list[Array]]:
+    """Give the last, shorter windows of an axis, and their counts of cells along every axis."""
+    counts = []
+    for axis, size in sizes.items():
+        starts = np.arange(shape[axis] // size * size if axis == ragged else 0, shape[axis], size)
+        along = np.minimum(shape[axis] - starts, size)
+        counts.append(along.reshape(-1, *[1] * (len(shape) - axis - 1)))
+    return (*[slice(None)] * ragged, slice(-1, None)), counts

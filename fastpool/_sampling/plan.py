@@ -74,7 +74,7 @@ class SamplingPlan:
         def run(x: Array, *coordinates: Array, out: Array | None = None) -> Array:
             nonlocal launch
             launch, samples = launch or self._launch(work), new_samples() if out is None else out
-            launch((*Buffers(x, samples), *coordinates))
+            launch((x, samples, None, None, None, *coordinates))  # `Buffers` is slower to make
             return samples
 
         def run_at_one(x: Array, grid: Array, out: Array | None = None) -> Array:

@@ -19,6 +19,8 @@ def is_half(dtype: np.dtype) -> bool:
 
 def check_dtype(name: str, dtype: np.dtype) -> np.dtype:
     """Give a supported dtype in the machine's byte order. `name` is the argument that has it."""
+    if dtype is FLOAT32 or dtype is FLOAT64:
+        return dtype
     if is_bfloat16(dtype):
         return np.dtype(dtype.type)
     if dtype.kind not in "biuf" or dtype.itemsize > 8 or dtype.isbuiltin == 2:

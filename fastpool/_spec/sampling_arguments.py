@@ -186,6 +186,8 @@ def as_coordinates(name: str, coordinates: Any) -> tuple[Array, ...]:
             )
     if len(coordinates) > _MOST_AXES:  # refused before it is split, which would take long
         raise ValueError(f"{name} is for {len(coordinates)} axes, more than x has.{_POINTS_HINT}")
+    if isinstance(coordinates, np.ndarray):
+        return tuple([coordinates[number, ...] for number in range(len(coordinates))])
     return tuple([as_array(name, each) for each in coordinates])
 
 
@@ -193,7 +195,9 @@ def as_displacement(displacement: Any, shape: Shape, axis: Any) -> tuple[Array, 
     """Do as `as_coordinates` does, and recognise the layouts of other libraries' flows."""
     if not isinstance(displacement, list | tuple):
         displacement = as_array("displacement", displacement)
-        if advice := _flow_advice(displacement.shape, shape, axis):
+        flow = displacement.shape
+        is_usual = axis is None and flow and flow[1:] == shape[-flow[0] :]
+        if not is_usual and (advice := _flow_advice(flow, shape, axis)):
             raise ValueError(
                 f"displacement has shape {displacement.shape}, but its first axis must run over "
                 f"the sampled axes of x (shape {shape}), in array order. {advice}"

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from .arguments import Array, Shape, as_array, is_sequence
-from .dtypes import check_dtype
+from .dtypes import FLOAT64, check_dtype
 
 _ROUNDING = 2.0**-22  # more than float32's cosine or sine misses zero by, within a turn
 
 
 def as_affine(matrix: Any, shape: Shape, axis: Any) -> Array:
-    """Give a fresh float64 array of ``(*items, rank, rank + 1)``. `shape` is that of the image."""
+    """Give a dense float64 array of ``(*items, rank, rank + 1)``. `shape` is that of the image."""
     given = _as_matrices(matrix)
-    *items, rows, columns = given.shape
+    rows, columns = given.shape[-2:]
     if columns == rows + 1:
         return _widened(given, rows, shape)
     if columns != rows:
@@ -24,7 +24,7 @@ def as_affine(matrix: Any, shape: Shape, axis: Any) -> Array:
     if axis is not None and (len(axis) if is_sequence(axis) else 1) == rows:  # it has no offsets
         return _widened(np.concatenate([given, np.zeros_like(given[..., :1])], -1), rows, shape)
 
-    may_be_linear = axis is None and len(shape) - len(items) >= rows
+    may_be_linear = axis is None and len(shape) - (given.ndim - 2) >= rows
     linear = f"axis={tuple(range(-rows, 0))} for a linear map of {rows} axes, as SciPy reads it"
     last_rows = given[..., -1, :].reshape(-1, columns).tolist()
     if rows == 1 or any(row != [0] * (rows - 1) + [1] for row in last_rows):
@@ -42,7 +42,7 @@ def as_affine(matrix: Any, shape: Shape, axis: Any) -> Array:
 
 
 def as_projective(matrix: Any, shape: Shape) -> Array:
-    """Give a fresh float64 array of ``(*items, rank + 1, rank + 1)``."""
+    """Give a dense float64 array of ``(*items, rank + 1, rank + 1)``."""
     given = _as_matrices(matrix)
     rows, columns = given.shape[-2:]
     if not rows == columns > 1:
@@ -66,8 +66,8 @@ def _widened(given: Array, rank: int, shape: Shape) -> Array:
 
     Kernels forgive the rounding of float64 themselves.
     """
-    wide = np.array(given, np.float64, order="C")
-    if given.dtype.type is not np.float32:
+    wide = np.ascontiguousarray(given, FLOAT64)
+    if wide is given or given.dtype.type is not np.float32:
         return wide
     linear, offsets = wide[..., :rank, :rank], wide[..., :rank, rank:]
     sizes = np.abs(linear)

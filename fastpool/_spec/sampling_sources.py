@@ -23,6 +23,11 @@ def grid_span(length: Any, align_corners: Any) -> Any:
     return length - align_corners
 
 
+def grid_coordinate(index: Any, length: Any, span: Any) -> Any:
+    """Give a pixel's normalised coordinate, from floats or the vectors of a kernel."""
+    return (2 * index + 1 - length) / span
+
+
 class Source(ABC):
     """`carried`, `counted` and each of `spans` have an entry for each axis of the result."""
 

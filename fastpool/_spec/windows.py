@@ -10,6 +10,7 @@ kernel that is being compiled. So kernels, gradients and dask all use these same
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -332,19 +333,25 @@ Rule = Sliding | SlidingWindows | Adaptive | Fractional | ListedWindows
 Windows = SlidingWindows | AdaptiveWindows | ListedWindows
 
 
-def fractional_starts(length: int, size: int, count: int, samples: NDArray[Any]) -> Positions:
-    """Give where torch starts `count` windows for each of `samples`, along a new last axis."""
-    starts = _pseudo_random(length - size, max(count - 1, 1), count, samples[..., None])
-    starts[..., -1:] = length - size
-    return np.clip(starts, 0, length - size)
+def fractional_start(
+    window: Integers,
+    room: Integers,
+    steps: Integers,
+    shift: Any,
+    rounded: Callable[[Any], Any],
+    truncated: Callable[[Any], Integers],
+) -> Integers:
+    """Place windows about ``room / steps`` apart, as in Graham's fractional pooling.
+
+    The frameworks' positions depend on the float type to which each step is `rounded`.
+    """
+    shift, ratio = rounded(shift), rounded(rounded(room) / rounded(steps))
+    end = rounded(rounded(rounded(window) + shift) * ratio)
+    return truncated(end) - truncated(rounded(shift * ratio))
 
 
-def _pseudo_random(room: int, steps: int, count: int, shift: Any) -> Positions:
-    """Give `count` positions about ``room / steps`` apart, as in Graham's fractional pooling."""
-    real = shift.dtype.type  # the frameworks' positions depend on how this dtype rounds
-    ratio = real(room) / real(steps)
-    ends = ((np.arange(count).astype(real) + shift) * ratio).astype(np.int64)
-    return ends - (shift * ratio).astype(np.int64)
+def _pseudo_random(room: int, steps: int, count: int, shift: np.float32) -> Positions:
+    return fractional_start(np.arange(count), room, steps, shift, np.float32, np.int64)
 
 
 def unpooled_length(count: int, size: int, stride: int, before: int, after: int) -> int:

@@ -12,10 +12,11 @@ from ..._containers.sampler import Sampler
 from ..._sampling.backward import SamplingGradientPlan
 from ..._sampling.chain_rule import moments
 from ..._sampling.plan import Kinds
-from ..._spec.arguments import Array, PerAxis, as_array, as_flag, choose, errors_of
+from ..._spec.arguments import Array, PerAxis, as_array, choose, errors_of
 from ..._spec.sampling import float_for
 from ..._spec.sampling_arguments import as_coordinates, as_displacement
 from ..._spec.sampling_matrices import as_affine, as_projective
+from ..._spec.sampling_sources import grid_coordinate, grid_span
 from ..._spec.sampling_types import (
     Borders,
     GridBorder,
@@ -25,7 +26,7 @@ from ..._spec.sampling_types import (
     PixelKeywords,
 )
 from .. import sampling as forward
-from ..affine_grid import base_coordinates, check_affine_grid
+from ..affine_grid import plan_affine_grid
 from .checks import as_floats, as_upstream, check_floats
 
 
@@ -301,8 +302,13 @@ def affine_grid(
 ) -> Array:
     """Give the gradient of `fastpool.affine_grid` for `theta`."""
     with errors_of("grad.affine_grid"):
-        _, shape, dtype = check_affine_grid(as_floats("theta", theta), size)
-        upstream, aligned = as_upstream(grad_output, shape), as_flag("align_corners", align_corners)
-    bases = {axis: base_coordinates(shape[axis], aligned) for axis in range(shape[-1], 0, -1)}
+        theta = as_floats("theta", theta)
+        plan = plan_affine_grid([(theta.ndim, theta.dtype)], size, align_corners)
+        plan.check(theta.shape)
+        upstream, bases = as_upstream(grad_output, plan.shape), {}
+    for axis in range(plan.shape[-1], 0, -1):
+        length = plan.shape[axis]
+        span = max(grid_span(length, plan.aligned), 1)
+        bases[axis] = grid_coordinate(np.arange(length), length, span)
     upstream = upstream.astype(float_for(upstream.dtype), copy=False)
-    return moments(upstream, bases, kept=(0,)).astype(dtype)
+    return moments(upstream, bases, kept=(0,)).astype(plan.dtype)

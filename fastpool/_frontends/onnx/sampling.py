@@ -8,8 +8,10 @@ from ..._spec.arguments import Shape, as_flag, errors_of
 from ..._spec.sampling import Sampling
 from ..._spec.sampling_arguments import describe_grid
 from ..._spec.shapes import Unknown, common, may_equal
-from ..grids import check_grid_rank, image_grid
+from ..grids import ImageGrids, check_grid_rank
 from .operator import Node, Operator, Results
+
+_AFFINE_GRID = ImageGrids("AffineGrid")
 
 
 class GridSample(Operator):
@@ -43,7 +45,7 @@ class AffineGrid(Operator):
     def run(self, inputs: Sequence[Any], node: Node) -> Results:
         with errors_of(self.name):
             aligned = self.complete(*node)["align_corners"]
-            return (image_grid(inputs[0], inputs[1], aligned, "size"),)
+            return (_AFFINE_GRID.run(inputs[0], inputs[1], aligned),)
 
     def infer(self, shapes: Sequence[Shape], node: Node) -> Shape:
         as_flag("align_corners", self.complete(*node)["align_corners"])
