@@ -1,6 +1,7 @@
 """The loops of pooling's gradients against the NumPy reference, between guard pages."""
 
 import contextlib
+import math
 from unittest import mock
 
 import harness
@@ -23,7 +24,7 @@ from numpy.testing import assert_array_equal
 from strategies import channels_last, random_array
 
 import fastpool as fp
-from fastpool._pooling import indexing, loops
+from fastpool._pooling import backward, indexing, loops
 from fastpool._pooling.loops import Bands, Channels, Expansions, Strips
 
 SPARSE = {"stride": 500, "dilation": 6, "padding": 4000}
@@ -38,8 +39,9 @@ GEOMETRIES = {
     "layers": Geometry(Expansions, (3, 3, 3), STEM, planes((6, 5, 70), channels=2)),
     "adaptive": Geometry(Expansions, None, {"output_size": (3, 3)}, planes(*IMAGES, (3, 1300))),
     "global": Geometry(Expansions, None, {"output_size": (1, 1)}, [*planes(*IMAGES), SMALL_PLANES]),
+    "global RGB": Geometry(Expansions, None, {"output_size": (1, 1)}, planes(*IMAGES, channels=3)),
     "growing": Geometry(Channels, None, {"output_size": (11, 40)}, planes(*IMAGES[:3])),
-    "many channels": Geometry(Channels, (3, 3), STEM, planes((7, 17), channels=37)),
+    "many channels": Geometry(Channels, (3, 3), STEM, planes((7, 17), (3, 700), channels=37)),
     "dilated and sparse": Geometry(Channels, (900,), SPARSE, [(2, 1, 37)]),
     "stride 1": Geometry(Strips, (5, 5), SAME, planes(*IMAGES)),
     "dilated": Geometry(Strips, (3, 2), {**STEM, "dilation": 2}, planes(*IMAGES[1:])),
@@ -98,9 +100,64 @@ def test_moves_through_indices(target, guarded, layout, threads):
     np.add.at(added, (plane, winners[0]), upstream[0])
     put[plane, winners[0]] = upstream[0]
     with mock.patch.object(indexing, "get_num_threads", return_value=threads):
-        got = fp.grad.max_pool(upstream, x, (3, 3), stride=2, padding=1)
+        got = fp.grad.max_pool(upstream, x, (3, 3), stride=2, padding=1, indices=winners)
         assert_array_equal(got, added.reshape(x.shape), strict=True)
         got = fp.max_unpool(layout(upstream), winners, x.shape[2:])
         assert_array_equal(got, put.reshape(x.shape), strict=True)
         got = fp.grad.max_unpool(x, layout(upstream), winners, x.shape[2:])
         assert_array_equal(got[0], x.reshape(3, -1)[plane, winners[0]], strict=True)
+
+
+def to_winners(case, x, upstream, largest):
+    winners = case.expect(x, reference.arg_extreme(largest))
+    gradient = np.zeros((*x.shape[:2], math.prod(x.shape[2:]) + 1))  # the last is for no winner
+    np.add.at(gradient, (*np.indices(winners.shape)[:2], winners), upstream)
+    return gradient[..., :-1].reshape(x.shape)
+
+
+def ties_and_gradient(case, dtype):
+    """Give few values, so that most windows have a tie, and whole gradients, which add exactly."""
+    x = np.rint(case.array("f4") / 2).astype(dtype)
+    shape = (*x.shape[:2], *map(len, windows_of(case.geometry, case.shape).values()))
+    return x, np.rint(random_array(1, shape, "f4") * 9)
+
+
+ROUTED = {
+    "stem": Geometry(None, (3, 3), STEM, [*planes(*IMAGES, (40, 700)), SMALL_PLANES]),
+    "blocks": Geometry(None, (2, 2), {}, [*planes(*IMAGES), SMALL_PLANES]),
+    "centred": Geometry(None, (5, 5), SAME, planes(*IMAGES, (90, 330))),
+    "uneven": Geometry(
+        None, (7, 4), {"stride": (2, 3), "padding": [(6, 1), (2, 3)]}, planes(*IMAGES)
+    ),
+    "long rows": Geometry(None, (4,), {"ceil_mode": True}, LONG_ROWS),
+    "channels": Geometry(None, (3, 3), STEM, planes((3, 3), (7, 17), (70, 6), channels=37)),
+    "channels, blocks": Geometry(None, (2, 5), {}, planes((7, 17), channels=32)),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("max", "f4"), *harness.exhaustive(("min", "f8"))],
+)
+@pytest.mark.parametrize("geometry", ROUTED.values(), ids=ROUTED)
+def test_routing_to_winners(target, guarded, geometry, name, dtype):
+    with mock.patch.object(backward._Winner, "_by_search", side_effect=AssertionError):
+        for shape in geometry.shapes:
+            case = Case(geometry, shape)
+            x, upstream = ties_and_gradient(case, dtype)
+            got = getattr(fp.grad, f"{name}_pool")(
+                upstream, x, geometry.size, **geometry.attributes
+            )
+            want = to_winners(case, x, upstream, name == "max")
+            assert_array_equal(got, want.astype(dtype), strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", *harness.exhaustive(">f2")])
+@pytest.mark.parametrize("channels", [1, 19])
+@pytest.mark.parametrize("special", [0, np.nan, -np.inf, np.inf])
+def test_routing_around_special_values(guarded, channels, special, dtype):
+    case = Case(ROUTED["stem"], (2, channels, 9, 35))
+    x, upstream = ties_and_gradient(case, dtype)
+    x[1, :, :2, :4] = x[0, -1, -1, -1] = special
+    got = fp.grad.max_pool(upstream, x, (3, 3), **STEM)
+    assert_array_equal(got, to_winners(case, x.astype("f4"), upstream, True))

@@ -83,6 +83,9 @@ GEOMETRIES = {
     "channels, global": Geometry(
         Channels, None, {"output_size": (1, 1)}, [(1, 601, 7, 7), (3, 530, 1, 70)]
     ),
+    "channels, adaptive": Geometry(
+        Channels, None, {"output_size": (2, 300)}, [(1, 4500, 3, 5), (2, 70, 50, 1000)]
+    ),
 }
 
 

@@ -4,7 +4,6 @@ import abc
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from .._spec.operations import OPERATIONS, OperationName
 from .._spec.pooling import Pooling
 from .indexing import Mover, check_indices
 from .plan import PoolingPlan
+from .routing import Router
 from .spreading import Spreader
 
 # From the input, the upstream gradient and any indices. The second is dense, in the working dtype.
@@ -64,25 +64,42 @@ class _Winner(_Gradient):
             for dtype in (INT32, INT64)
         }
         self.movers = {dtype: Mover("add", axes, self.working, dtype) for dtype in (INT32, INT64)}
+        self.router = Router(pooling, stored, self.working, ndim)
 
     def bind(
         self, layout: Layout, pooled: Shape, order: Shape, given: Layout | None = None
     ) -> PullBack:
-        volume, find = math.prod([layout[0][axis] for axis in self.axes]), None
-        if given is None:
-            dtype = INT32 if volume < 2**31 else INT64
-            find = self.finders[dtype].bind_shaped(layout, pooled, order).run
-        elif given[0] != pooled:
-            raise ValueError(f"indices has shape {given[0]}, but the result has {pooled}.")
-        else:
-            dtype = INT32 if given[2] == INT32 else INT64
-        add = self.movers[dtype].bind(pooled, layout[0], order)
+        if given is not None:
+            return self._by_indices(layout[0], pooled, order, given)
+        route, searches = self.router.bind(layout, pooled, order), None
 
-        def run(x: Array, upstream: Array, indices: Array | None = None) -> Array:
-            if indices is not None:
-                check_indices("indices", indices, volume, least=-1)
-            winners: Any = find(x)[1] if find else indices
-            return add(upstream, winners).astype(self.dtype, copy=False)
+        def run(x: Array, upstream: Array) -> Array:
+            nonlocal searches
+            if route and (gradient := route(x, upstream)) is not None:
+                return gradient.astype(self.dtype, copy=False)
+            searches = searches or self._by_search(layout, pooled, order)
+            return searches(x, upstream)
+
+        return run
+
+    def _by_search(self, layout: Layout, pooled: Shape, order: Shape) -> PullBack:
+        dtype = INT32 if self._volume(layout[0]) < 2**31 else INT64
+        find = self.finders[dtype].bind_shaped(layout, pooled, order).run
+        add = self.movers[dtype].bind(pooled, layout[0], order)
+        return lambda x, upstream: add(upstream, find(x)[1]).astype(self.dtype, copy=False)
+
+    def _volume(self, shape: Shape) -> int:
+        return math.prod([shape[axis] for axis in self.axes])
+
+    def _by_indices(self, shape: Shape, pooled: Shape, order: Shape, given: Layout) -> PullBack:
+        if given[0] != pooled:
+            raise ValueError(f"indices has shape {given[0]}, but the result has {pooled}.")
+        add = self.movers[INT32 if given[2] == INT32 else INT64].bind(pooled, shape, order)
+        volume = self._volume(shape)
+
+        def run(x: Array, upstream: Array, indices: Array) -> Array:
+            check_indices("indices", indices, volume, least=-1)
+            return add(upstream, indices).astype(self.dtype, copy=False)
 
         return run
 

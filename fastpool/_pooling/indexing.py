@@ -25,7 +25,8 @@ from .._spec.dtypes import INT32, INT64
 # "put" and "add" write the pooled values at their indices, among zeros. "take" reads from there.
 Move = Literal["put", "add", "take"]
 
-_GLANCE = 32  # indices that are tested at once
+_GLANCE = 16  # indices that are tested at once
+_AHEAD = 512  # points by which to prefetch
 _WORTH_CUTTING = 2**16  # cells of a plane
 
 
@@ -42,38 +43,78 @@ class Job(Record):
     stretches: Count  # of a plane
 
 
-def emit(arguments: Arguments, move: Move, dtype: np.dtype, index_dtype: np.dtype) -> None:
-    job, buffers, lanes = Job.read(arguments.job), arguments.buffers(Buffers), simd.lanes_of(dtype)
-    size = job.points * job.channels
+class Form(NamedTuple):
+    move: Move
+    dtype: np.dtype
+    index_dtype: np.dtype
+    interleaved: bool  # there are several channels
+
+
+class _Task:
+    def __init__(self, arguments: Arguments, task: Vector, form: Form) -> None:
+        job, buffers = Job.read(arguments.job), arguments.buffers(Buffers)
+        self.form, self.channels = form, job.channels if form.interleaved else simd.integer(1)
+        self.size, plane = job.points * self.channels, task / job.stretches
+        stretch = task % job.stretches
+        self.first, self.end = (job.volume * n / job.stretches for n in (stretch, stretch + 1))
+        self.pooled = buffers.pooled.pointer(form.dtype).moved(plane * self.size)
+        self.indices = buffers.indices.pointer(form.index_dtype).moved(plane * self.size)
+        self.full = buffers.full.pointer(form.dtype).moved(plane * job.volume * self.channels)
+
+    def run(self) -> None:
+        dtype, end = self.form.dtype, self.end * self.channels
+        if self.form.move != "take":
+            for at in simd.loop(self.first * self.channels, end, simd.lanes_of(dtype)):
+                self.full.store(at, simd.full(0, dtype, simd.lanes_of(dtype)), end - at)
+        channel, skip = simd.Variable(simd.integer(0)), simd.integer(_GLANCE) % self.channels
+        for start in simd.loop(0, self.size, _GLANCE):
+            self.indices.prefetch(start + _AHEAD, _GLANCE)
+            self.pooled.prefetch(start + _AHEAD, _GLANCE)
+            self._glance(start, channel.get())
+            if self.form.interleaved:
+                following = channel.get() + skip
+                channel.set(following - simd.where(following < self.channels, 0, self.channels))
+
+    def _is_own(self, index: Vector) -> Vector:
+        return (index.astype(INT64) - self.first).view("u8") < self.end - self.first
+
+    def _glance(self, start: Vector, channel: Vector) -> None:
+        """Move a few points, with no test of each one if they are all this task's."""
+        is_whole = start + _GLANCE <= self.size
+
+        def look() -> tuple[Vector, Vector]:
+            own = self._is_own(self.indices.load(start, _GLANCE))
+            return own.all(), own.any()
+
+        every, some = simd.branch(is_whole, look, lambda: (is_whole, ~is_whole))
+        if self.form.interleaved:
+            every &= channel + _GLANCE <= self.channels
+        with simd.when(every):
+            for point in range(_GLANCE):
+                self._move(start + point, channel + point * self.form.interleaved)
+        with simd.when(some & ~every):
+            following = simd.Variable(channel)
+            for at in simd.loop(start, simd.minimum(start + _GLANCE, self.size)):
+                with simd.when(self._is_own(self.indices.load(at)), likely=True):
+                    self._move(at, following.get())
+                following.set(
+                    simd.where(following.get() + 1 < self.channels, following.get() + 1, 0)
+                )
+
+    def _move(self, at: Vector, channel: Vector) -> None:
+        place = self.channels * self.indices.load(at) + channel
+        if self.form.move == "take":
+            self.pooled.store(at, self.full.load(place))
+        else:
+            value = self.pooled.load(at)
+            self.full.store(
+                place, value + self.full.load(place) if self.form.move == "add" else value
+            )
+
+
+def emit(arguments: Arguments, form: Form) -> None:
     for task in simd.loop(arguments.first_task, arguments.end_task):
-        plane, stretch = task / job.stretches, task % job.stretches
-        first, end = (job.volume * number / job.stretches for number in (stretch, stretch + 1))
-        pooled = buffers.pooled.pointer(dtype).moved(plane * size)
-        indices = buffers.indices.pointer(index_dtype).moved(plane * size)
-        full = buffers.full.pointer(dtype).moved(plane * job.volume * job.channels)
-
-        def is_own(index: Vector, first: Vector = first, end: Vector = end) -> Vector:
-            return (index.astype(INT64) - first).view("u8") < end - first
-
-        if move != "take":
-            for at in simd.loop(first * job.channels, end * job.channels, lanes):
-                full.store(at, simd.full(0, dtype, lanes), end * job.channels - at)
-        for start in simd.loop(0, size, _GLANCE):
-            indices.prefetch(start + 16 * _GLANCE, _GLANCE)
-            looks = (job.stretches > 1) & (start + _GLANCE <= size)
-            glance = lambda: is_own(indices.load(start, _GLANCE)).any()  # noqa: B023, E731
-            with simd.when(simd.branch(looks, glance, lambda: simd.full(True, bool), likely=None)):
-                channel = simd.Variable(start % job.channels)
-                for at in simd.loop(start, simd.minimum(start + _GLANCE, size)):
-                    index = indices.load(at)
-                    place = job.channels * index + channel.get()
-                    with simd.when(is_own(index), likely=True):
-                        if move == "take":
-                            pooled.store(at, full.load(place))
-                        else:
-                            value = pooled.load(at)
-                            full.store(place, value + full.load(place) if move == "add" else value)
-                    channel.set(simd.where(channel.get() + 1 < job.channels, channel.get() + 1, 0))
+        _Task(arguments, task, form).run()
 
 
 def check_indices(name: str, indices: Array, volume: int, least: int = 0) -> None:
@@ -82,8 +123,10 @@ def check_indices(name: str, indices: Array, volume: int, least: int = 0) -> Non
     if not indices.size:
         return
     # Read as unsigned, negative indices are the largest, so one pass mostly tells.
-    if indices.dtype == INT64 and np.maximum.reduce(indices.view(np.uint64), None) < volume:
-        return
+    if indices.dtype in (INT32, INT64):
+        unsigned = indices.view(f"u{indices.itemsize}")
+        if np.maximum.reduce(unsigned, None) < min(volume, 2 ** (8 * indices.itemsize - 1)):
+            return
     for index in int(indices.min()), int(indices.max()):
         if not least <= index < volume:
             raise ValueError(f"{name} holds {index}, which is out of range for {volume} cells.")
@@ -95,13 +138,15 @@ class Mover:
     def __init__(self, move: Move, axes: Shape, dtype: np.dtype, index_dtype: np.dtype) -> None:
         self.move, self.axes, self.dtype = move, axes, dtype.newbyteorder("=")
         self.index_dtype = INT32 if index_dtype == INT32 else INT64
-        self._kernel: Kernel | None = None
+        self._kernels: dict[bool, Kernel] = {}
 
-    def _compile(self) -> Kernel:
-        # Copies move bits, so that one kernel serves each width.
-        moved = self.dtype if self.move == "add" else np.dtype(f"u{self.dtype.itemsize}")
-        self._kernel = compile_kernel(emit, self.move, moved, self.index_dtype)
-        return self._kernel
+    def _kernel(self, interleaved: bool) -> Kernel:
+        if interleaved not in self._kernels:
+            # Copies move bits, so that one kernel serves each width.
+            moved = self.dtype if self.move == "add" else np.dtype(f"u{self.dtype.itemsize}")
+            form = Form(self.move, moved, self.index_dtype, interleaved)
+            self._kernels[interleaved] = compile_kernel(emit, form)
+        return self._kernels[interleaved]
 
     def bind(
         self, pooled: Shape, full: Shape, order: Sequence[int]
@@ -127,7 +172,7 @@ class Mover:
         def run(values: Array, indices: Array) -> Array:
             nonlocal launch
             launch = launch or launcher(
-                self._kernel or self._compile(), job, planes * stretches, seconds
+                self._kernel(channels > 1), job, planes * stretches, seconds
             )
             values, result = dense(values, working, self.dtype), new_result()
             indices = dense(indices, working, self.index_dtype)

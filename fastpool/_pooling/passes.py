@@ -19,8 +19,11 @@ from .view import GLOBAL
 _LEAST_CELLS = 2**12  # below which a second pass costs more than it can save
 _DEEP = 12  # overlapping layers, from which on a pass of their own is quicker
 _SHORT_ROW = 8  # elements
+_WIDE = 8  # columns of a window, which then leave little for a second pass
 _FEW_WINDOWS, _LEAST_SHARED_CELLS = 32, 2**18  # too few to share out, among so many cells
 _PART = 2 * MOST_SHORT_CELLS  # of a huge window, pooled by themselves, and still in float64
+# With many channels, threads can share those instead, for as long as the caches hold the array.
+_PART_OF_MANY, _BEYOND_CACHES = 1024, 2**21
 
 Runner = Callable[..., Array]
 
@@ -55,16 +58,25 @@ class Passes:
     def split(self, loop: Loop, shape: Shape, result_shape: Shape, order: Shape) -> Runner | None:
         """Give a `Call`'s `run`, if two passes are better than `loop` alone."""
         view = loop.view
-        if not (loop.has_lines or view.outer or view.columns.rule is GLOBAL):
-            return None
         if (cells := math.prod(shape)) < _LEAST_CELLS:
             return None
+        if cells >= _LEAST_SHARED_CELLS and view.rows.pooled and not view.known_channels:
+            # Each row of a few huge windows can go to a thread of its own.
+            windows = math.prod(result_shape) // view.channels.length(shape)
+            if windows < _FEW_WINDOWS and view.columns.most_taps(shape, result_shape) >= _WIDE:
+                return self._one_after_another(
+                    self._rules(view.columns.axes, True), order, result_shape
+                )
         if view.columns.rule is GLOBAL and not (view.rows.pooled or view.layered):
-            if cells < _LEAST_SHARED_CELLS or view.columns.length(shape) < 4 * _PART:
+            part = _PART if view.known_channels else _PART_OF_MANY
+            least = _LEAST_SHARED_CELLS if view.known_channels else _BEYOND_CACHES
+            if cells < least or view.columns.length(shape) < 4 * part:
                 return None
-            windows = math.prod(result_shape) // (1 if view.known_channels else 8)
+            windows = math.prod(result_shape) // (
+                1 if view.known_channels else view.channels.length(shape)
+            )
             few = windows < _FEW_WINDOWS and self.pooling.divisor is None
-            return self._in_parts(loop, shape, result_shape, order) if few else None
+            return self._in_parts(loop, shape, result_shape, order, part) if few else None
         if view.layered:
             # The loops keep running folds along the rows and the columns, but not a third axis.
             slowest = [dimension for dimension in view.outer if dimension.pooled][-1]
@@ -115,34 +127,36 @@ class Passes:
 
         return run
 
-    def _in_parts(self, loop: Loop, shape: Shape, result_shape: Shape, order: Shape) -> Runner:
+    def _in_parts(
+        self, loop: Loop, shape: Shape, result_shape: Shape, order: Shape, part: int
+    ) -> Runner:
         """A window belongs to one thread, so pool a few huge ones in parts, and then join those."""
         length, channels = loop.view.columns.length(shape), loop.view.channels.length(shape)
-        whole = (length // _PART - 1) * _PART  # the last part takes what is left over
+        whole = (length // part - 1) * part  # the last part takes what is left over
         new_values = allocator(result_shape, self.result, order)
         slower = order[: order.index(loop.view.columns.axes[0])]
 
         def run(x: Array, out: Array | None = None) -> Array:
             lines = x.transpose(order).reshape(*(shape[axis] for axis in slower), length, channels)
-            pieces = [lines[..., :whole, :].reshape(*lines.shape[:-2], -1, _PART, channels)]
+            pieces = [lines[..., :whole, :].reshape(*lines.shape[:-2], -1, part, channels)]
             pieces += [lines[..., None, whole:, :]]
             parts = [
                 self._run({piece.ndim - 2: GLOBAL}, piece, False)[..., 0, :] for piece in pieces
             ]
             values = new_values() if out is None else out
-            joined = self._join(np.concatenate(parts, -2), length)
+            joined = self._join(np.concatenate(parts, -2), length, part)
             values.transpose(order)[...] = joined.reshape([result_shape[axis] for axis in order])
             return values
 
         return run
 
-    def _join(self, parts: Array, length: int) -> Array:
+    def _join(self, parts: Array, length: int, part: int) -> Array:
         """Pool the parts' results, which run along the last axis but one."""
         if self.selects:
             return self._run({parts.ndim - 2: GLOBAL}, parts, False)
         weights = np.ones((parts.shape[-2], 1))
         if self.pooling.operation == "mean":  # weighed first, so that no total overflows
-            weights *= _PART / length
-            weights[-1] = (_PART + length % _PART) / length
+            weights *= part / length
+            weights[-1] = (part + length % part) / length
         with np.errstate(all="ignore"):
             return (parts * weights).sum(-2).astype(self.result)

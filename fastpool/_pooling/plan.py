@@ -139,7 +139,8 @@ class PoolingPlan:
             return (), True, not is_dense(layout, order)
         long = [axis for axis in order if shape[axis] > 1]
         pairs = itertools.pairwise(long)
-        breaks = tuple(fast for slow, fast in pairs if steps[slow] != steps[fast] * shape[fast])
+        gapped = [slow for slow, fast in pairs if steps[slow] != steps[fast] * shape[fast]]
+        breaks = tuple(order[order.index(slow) + 1] for slow in gapped)
         view, packed = (
             view_of(self.rules, self.pooling.index_axes, order, breaks),
             dense_steps(shape, order),

@@ -16,7 +16,7 @@ from ..._spec.dtypes import INT32
 from ..._spec.windows import Sliding, Transposed
 from ..job import Traits
 from ..reducers.base import Reducer
-from ..states import NO_SCRIBBLING, LaneMask, Reduction
+from ..states import NO_SCRIBBLING, LaneMask, Reduction, shuffled
 from ..walk import Block, divide_round_up
 from . import lines
 from .base import Loop, Setup
@@ -44,9 +44,8 @@ class _Kernel:
 
     def run(self) -> None:
         columns, tile = self.job.columns, self.rows.settings.tile
-        holds_inner = Variable(
-            simd.full(False, bool)
-        )  # the table is that of the tiles that are alike
+        # Whether the table is that of the tiles that are alike.
+        holds_inner = Variable(simd.full(False, bool))
         tabulated = Variable(simd.integer(-1))
         for block in self.reduction.blocks(
             divide_round_up(columns.outputs, tile), self.rows.settings.lines
@@ -57,34 +56,46 @@ class _Kernel:
             begin, end = self.rows.cells_under(start, stop)
             is_inner = (begin > 0) & (end < columns.length) & (stop - start).equals(tile)
             is_inner &= (last.first < columns.length - 1) & self.form.periodic
-            with simd.when(tabulated.get().differs(block.tile) & ~(is_inner & holds_inner.get())):
-                is_flat = first.first.equals(last.first) & first.taps.equals(last.taps)
-                self._tabulate(start, stop, begin, is_flat & first.taps.equals(1))
-                holds_inner.set(is_inner)
-            tabulated.set(block.tile)
             self.rows.fill(block, begin, end)
-            self._expand(block, start, stop)
+            is_flat = first.first.equals(last.first) & first.taps.equals(1) & last.taps.equals(1)
+            is_flat &= (stop - start) * self.form.channels >= self.lanes
+            with simd.when(is_flat):
+                self._repeat(block, start, stop)
+            with simd.when(~is_flat):
+                with simd.when(
+                    tabulated.get().differs(block.tile) & ~(is_inner & holds_inner.get())
+                ):
+                    self._tabulate(start, stop, begin)
+                    holds_inner.set(is_inner)
+                tabulated.set(block.tile)
+                self._expand(block, start, stop)
 
-    def _tabulate(self, start: Vector, stop: Vector, begin: Vector, is_flat: Vector) -> None:
+    def _repeat(self, block: Block, start: Vector, stop: Vector) -> None:
+        """Write a tile whose outputs all have the same one tap, as those of a global pooling do."""
+        job, channels, lanes = self.job, self.form.channels, self.lanes
+        length, divisor = (stop - start) * channels, self.reduction.divisor(block, 1, 1, lanes)
+        for line in simd.loop(0, block.planes * block.rows):
+            pixel = self.rows.lines.load(line * self.rows.settings.pitch, lanes)
+            opening, closing = (
+                shuffled(pixel, [lane % channels for lane in range(first, first + lanes)])
+                for first in (0, -lanes)
+            )
+            target = block.target + line * job.row_length + start * channels
+            for at in simd.loop(0, length - lanes, lanes - lanes % channels):
+                self.reduction.write(target + at, opening, divisor)
+            self.reduction.write(target + length - lanes, closing, divisor)
+
+    def _tabulate(self, start: Vector, stop: Vector, begin: Vector) -> None:
         channels, columns, dtype = self.form.channels, self.job.columns, self.firsts.dtype
-        length = (stop - start) * channels + self.lanes
-
-        def window_by_window() -> None:
-            for pixel in simd.loop(0, divide_round_up(length, channels)):
-                window = columns.taps(simd.minimum(start + pixel, stop - 1))
-                first = simd.clamp(window.first, begin, columns.length) - begin
-                for channel in range(channels):
-                    at = pixel * channels + channel
-                    self.firsts.store(at, (first * channels + channel).astype(dtype))
-                    self.counts.store(at, window.taps.astype(dtype))
-
-        def all_of_one_cell() -> None:
-            firsts = simd.constant([lane % channels for lane in range(8)], dtype)
-            for at in simd.loop(0, length, 8 // channels * channels):
-                self.firsts.store(at, firsts)
-                self.counts.store(at, simd.full(1, dtype, 8))
-
-        simd.branch(is_flat, all_of_one_cell, window_by_window, likely=None)
+        for pixel in simd.loop(
+            0, divide_round_up((stop - start) * channels + self.lanes, channels)
+        ):
+            window = columns.taps(simd.minimum(start + pixel, stop - 1))
+            first = simd.clamp(window.first, begin, columns.length) - begin
+            for channel in range(channels):
+                at = pixel * channels + channel
+                self.firsts.store(at, (first * channels + channel).astype(dtype))
+                self.counts.store(at, window.taps.astype(dtype))
 
     def _expand(self, block: Block, start: Vector, stop: Vector) -> None:
         job, form, lanes, reduction = self.job, self.form, self.lanes, self.reduction
@@ -156,6 +167,8 @@ class Expansions(Loop):
         columns, channels, forward = self.view.columns, self.view.known_channels, self._sliding
         stride = forward.stride if forward and forward.stride <= _LONGEST_TILE else 1
         tile = min(max(_TILE // stride, 1) * stride, columns.length(result_shape))
+        if forward is None and columns.length(shape) == 1:
+            tile = min(_LONGEST_TILE, columns.length(result_shape))
         pixels = min(tile // stride + MOST_TAPS + 1, columns.length(shape))
         settings, scratch_bytes, _ = lines.lay_out(reducer, channels, tile, pixels)
         return Setup(settings, scratch_bytes + 8 * (tile * channels + 32))

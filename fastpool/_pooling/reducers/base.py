@@ -42,10 +42,10 @@ class Alarm:
 
     def __init__(self) -> None:
         self._bits = simd.Variable(simd.full(0, "i4", simd.lanes_of("i4")))
-        self._totals = {
-            dtype: simd.Variable(simd.full(0, dtype, simd.lanes_of(dtype)))
-            for dtype in (FLOAT32, FLOAT64)
-        }
+        self._totals, self._probes = (
+            {d: simd.Variable(simd.full(0, d, simd.lanes_of(d))) for d in (FLOAT32, FLOAT64)}
+            for _ in range(2)
+        )
 
     def sound_on(self, signs: Sequence[Vector]) -> None:
         """Sound if any bit of these vectors is set."""
@@ -58,9 +58,18 @@ class Alarm:
         total = self._totals[value.dtype]
         total.set(total.get() + functools.reduce(operator.add, _registers(value)))
 
+    def sound_on_nan(self, values: Sequence[Vector]) -> None:
+        """Sound on NaN in some registers, and perhaps on huge values of both signs.
+
+        It adds them up, for a kernel that keeps the units for comparisons busy.
+        """
+        probe = self._probes[values[0].dtype]
+        probe.set(probe.get() + functools.reduce(operator.add, values))
+
     def has_sounded(self) -> Vector:
-        infinite = [(~(abs(total.get()) < math.inf)).any() for total in self._totals.values()]
-        return functools.reduce(operator.or_, infinite, self._bits.get().differs(0).any())
+        signs = [(~(abs(total.get()) < math.inf)).any() for total in self._totals.values()]
+        signs += [probe.get().isnan().any() for probe in self._probes.values()]
+        return functools.reduce(operator.or_, signs, self._bits.get().differs(0).any())
 
 
 def _registers(value: Vector) -> list[Vector]:
