@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime.call import Call
+from .._runtime.copying import densifier
 from .._runtime.layout import (
     NATURAL_ORDERS,
     Layout,
     allocator,
-    dense,
     dense_steps,
     element_steps,
     is_dense,
@@ -100,7 +100,9 @@ class PoolingPlan:
         run = self._passes.split(loop, shape, result_shape, order) if self._passes.allowed else None
         if run is None:
             program = self._program(loop, shape, result_shape)
-            run = self._runner(program, shape, result_shape, order, copies)
+            run = self._runner(
+                program, shape, result_shape, order, densifier(layout, order) if copies else None
+            )
         return Call(run, result_shape, self.dtype, order)
 
     def _choose_loop(self, view: View) -> Loop:
@@ -196,7 +198,7 @@ class PoolingPlan:
         shape: Shape,
         result_shape: Shape,
         order: Shape,
-        copies: bool = False,
+        densify: Callable[[Array], Array] | None = None,
     ) -> Callable[..., Any]:
         """Make a `Call`'s `run`. With no program, the result is empty."""
         new_values, launch = allocator(result_shape, self.dtype, order), None
@@ -211,14 +213,14 @@ class PoolingPlan:
                 program.run_carefully(Buffers(x, values))
             return values
 
-        if program and not (copies or has_indices or self.masked):
+        if program and not (densify or has_indices or self.masked):
             return pool
         new_indices = allocator(result_shape, self.pooling.index_dtype, order)
 
         def pool_any(x: Array, mask: Array | None = None, out: Array | None = None) -> Any:
             nonlocal launch
             buffers = Buffers(
-                source=dense(x, order) if copies and program else x,
+                source=densify(x) if densify and program else x,
                 values=new_values() if out is None else out,
                 source_mask=dense_mask(mask, order) if mask is not None and program else None,
                 indices=new_indices() if has_indices else None,

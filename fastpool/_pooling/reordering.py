@@ -6,13 +6,13 @@ transposes square tiles of those, along one stretch down, at one place on the ot
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 from .. import _simd as simd
 from .._runtime.arguments import Arguments
 from .._runtime.compiler import compile_kernel
+from .._runtime.copying import Axis, Buffers, merged_axes, offsets_of, pack_axes
 from .._runtime.launch import launcher
-from .._runtime.layout import allocator, dense, dense_steps, is_dense, layout_of
+from .._runtime.layout import allocator, dense, dense_layout, is_dense, layout_of
 from .._runtime.records import Count, Elements, Record
 from .._simd import Pointer, Vector
 from .._spec.arguments import Array
@@ -20,17 +20,6 @@ from .._spec.arguments import Array
 _SIDE = 16  # of a tile
 _STRETCH = 256  # down, so that a task writes whole cache lines, and reads few pages
 _LEAST_CELLS = 4096  # below which NumPy is quick enough
-
-
-class Buffers(NamedTuple):
-    source: Any
-    target: Any
-
-
-class Axis(Record):
-    length: Count
-    source_step: Elements
-    target_step: Elements
 
 
 class Job(Record):
@@ -47,17 +36,9 @@ def emit(arguments: Arguments) -> None:
     across, down = job.across, job.down
     stretches = (down.length + _STRETCH - 1) / _STRETCH
     for task in simd.loop(arguments.first_task, arguments.end_task):
-        place = simd.Variable((task / stretches, simd.integer(0), simd.integer(0)))
-        for number in simd.loop(0, job.others):
-            (rest, source_at, target_at), axis = (
-                place.get(),
-                Axis.read(arguments.job + Job.nbytes, number),
-            )
-            along = rest % axis.length
-            steps = along * axis.source_step, along * axis.target_step
-            place.set((rest / axis.length, source_at + steps[0], target_at + steps[1]))
-        source = buffers.source.pointer("u1", job.size).moved(place.get()[1])
-        target = buffers.target.pointer("u1").moved(place.get()[2])
+        offsets = offsets_of(task / stretches, arguments.job + Job.nbytes, job.others)
+        source = buffers.source.pointer("u1", job.size).moved(offsets[0])
+        target = buffers.target.pointer("u1").moved(offsets[1])
         first = task % stretches * _STRETCH
         for column in simd.loop(0, across.length, _SIDE):
             for row in simd.loop(first, simd.minimum(first + _STRETCH, down.length), _SIDE):
@@ -94,26 +75,17 @@ def dense_mask(mask: Array, order: Sequence[int]) -> Array:
     """Give a mask that is dense in `order`, copying only if need be."""
     if is_dense(layout_of(mask), order):
         return mask
-    steps = dense_steps(mask.shape, order)
-    axes: list[tuple[int, int, int]] = []  # the target's fastest first, merged where they run on
-    for axis in reversed([axis for axis in order if mask.shape[axis] > 1]):
-        if axes and mask.strides[axis] == axes[-1][0] * axes[-1][1]:
-            axes[-1] = axes[-1][0] * mask.shape[axis], *axes[-1][1:]
-        else:
-            axes.append((mask.shape[axis], mask.strides[axis], steps[axis]))
+    axes = merged_axes(layout_of(mask), dense_layout(mask.shape, mask.dtype, order))
     across = [axis for axis in axes[1:] if axis[1] == 1]
     if mask.size < _LEAST_CELLS or not across or min(mask.strides) < 0:
         return dense(mask, order)
     others = [axis for axis in axes[1:] if axis is not across[0]]
-    packed = [
-        Axis.pack(length=n, source_step=a, target_step=b)
-        for n, a, b in (across[0], axes[0], *others)
-    ]
     size = 1 + sum((length - 1) * step for length, step, _ in axes)
-    job = Job.pack(across=packed[0], down=packed[1], others=len(others), size=size)
+    job = Job.pack(
+        across=pack_axes(across[:1]), down=pack_axes(axes[:1]), others=len(others), size=size
+    )
     tasks = math.prod(axis[0] for axis in others) * -(-axes[0][0] // _STRETCH)
     copy = allocator(mask.shape, mask.dtype, order)()
-    launcher(compile_kernel(emit), job + b"".join(packed[2:]), tasks, mask.size * 1e-10)(
-        Buffers(mask, copy)
-    )
+    launch = launcher(compile_kernel(emit), job + pack_axes(others), tasks, mask.size * 1e-10)
+    launch(Buffers(mask, copy))
     return copy

@@ -95,6 +95,10 @@ class Blender:
             return fixed_point.blend_as_floats(cells, weights)
         return self._encode([weighted_sum(self.locator, p, weights) for p in self._parts(cells)])
 
+    def whole(self, cell: Vector) -> Vector:
+        """Give the result of points that lie on their first slot."""
+        return self._encode([part for (part,) in self._parts([cell])])
+
     @property
     def has_hasty(self) -> bool:
         """Whether `hasty` may be used, which needs a fill of zero and results that show NaN."""

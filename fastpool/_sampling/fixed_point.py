@@ -69,7 +69,9 @@ def blend_pixels(walk: Walk, cells: Cells, image: Vector, at: Vector) -> Vector:
     picks = np.resize(np.resize(by_point, _BLOCK), packed.lanes).tolist()
     words_kept = [word for word in range(lanes) if word % _WORD < channels]
     ordered = simd.lookup_bytes(packed, simd.constant(picks, "i1"))
-    return simd.shuffle(ordered.view(INT32), words_kept).view(UINT8)
+    # As floats, and fenced, the words take one permutation. LLVM would otherwise make four of it.
+    kept = simd.shuffle(ordered.view(FLOAT32), np.resize(words_kept, lanes).tolist())
+    return simd.shuffle(simd.math("arithmetic.fence", kept), range(len(words_kept))).view(UINT8)
 
 
 def _row_weights(bottom: Vector, right: Vector) -> tuple[Vector, Vector]:

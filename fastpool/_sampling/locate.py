@@ -23,7 +23,8 @@ UNUSED = -0.0  # the weight of a slot that no tap falls in; no real weight has t
 PLAIN = 0  # every slot counts, and there is no fill
 CAREFUL = 1  # some slots must be left out, or some fill added
 NOWHERE = 2  # there is only fill
-IN_PATCH = 4  # added to either of the first two, if one patch holds all the slots
+WHOLE = 3  # a careful one whose points all lie on pixels, as those of a quarter turn do
+IN_PATCH = 4  # added to any of the others, if one patch holds all the slots
 
 _PERIODIC = "reflection", "mirror", "wrap"
 
@@ -103,6 +104,7 @@ class Locator:
     has_holes: bool = False  # cells may be missing
     margin: int = 0  # cells past a plain point's last slot that must exist too
     patches: PatchShape | None = None  # to look for
+    is_lean: bool = False  # of a plain vector's linear weights, only the upper ones are kept
 
     @property
     def rank(self) -> int:
@@ -149,9 +151,9 @@ class Locator:
         self,
         axes: Sequence[Axis],
         coordinates: Coordinates,
-        save: Callable[[Vector, Located], None],
+        save: Callable[..., None],
     ) -> None:
-        """Find slots, and ``save(kind, located)``. Any bits at all give offsets in bounds."""
+        """Find slots, and ``save(kind, located[, lean])``. Any bits give offsets in bounds."""
         bases: Sequence[Vector | None] = [*coordinates.bases] or [None] * self.rank
 
         def in_pixels() -> list[Vector]:
@@ -166,13 +168,20 @@ class Locator:
 
         def interior() -> None:
             taps = list(map(self._interior, axes, self.borders, positions))
-            kind = simd.integer(PLAIN)
+            fractions = [each.fraction.astype(self.weight) for each in positions]
+
+            def plain() -> None:
+                kind, located = self._merge(axes, taps, simd.integer(PLAIN))
+                save(kind, located, self.is_lean)
+
+            def with_zeros() -> None:
+                whole = fold(fractions, simd.maximum).equals(0).all() & (self.mode == "linear")
+                save(*self._merge(axes, taps, where(whole, WHOLE, CAREFUL)))
+
             if self.skips_zeros:
-                least = fold(
-                    [each.fraction.astype(self.weight) for each in positions], simd.minimum
-                )
-                kind = where(least.equals(0).any(), CAREFUL, PLAIN)
-            save(*self._merge(axes, taps, kind))
+                simd.branch(fold(fractions, simd.minimum).differs(0).all(), plain, with_zeros)
+            else:
+                plain()
 
         def edge() -> None:
             taps = list(map(self._edge, axes, self.borders, values or in_pixels(), bases))

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from .._pooling.reordering import dense_mask
 from .._runtime.call import Call
+from .._runtime.copying import copier
 from .._runtime.layout import Layout, allocator, dense, dense_layout, has_steps, layout_of, order_of
 from .._spec.arguments import Array, Shape
 from .._spec.dtypes import BOOL
@@ -52,6 +53,7 @@ class SamplingPlan:
         self.dtype, holes = self.planner.values.result, self.planner.values.holes
         one_matrix = isinstance(sampling.source, Matrix) and coordinates[0][0] == 2
         self._may_copy = one_matrix and self.dtype.type is image.type and not any(holes)
+        self._copier = lru_cache(1)(copier) if self._may_copy else copier
 
     def _work(self, layouts: Sequence[Layout]) -> tuple[Work, Callable[[], Array]]:
         """Check the shapes. Give the work, and what makes its result."""
@@ -86,13 +88,16 @@ class SamplingPlan:
 
         def run_or_copy(x: Array, matrix: Array, out: Array | None = None) -> Array:
             samples, warp = new_samples() if out is None else out, partial(self._warp, x)
-            copied = copy_shifted(x, matrix, samples, self.sampling.source.axes, warp)
+            copied = copy_shifted(x, matrix, samples, self.sampling.source.axes, warp, self._copy)
             return samples if copied else run_at_one(x, matrix, samples)
 
         chosen: Callable[..., Array] = run if len(layouts) > 2 else run_at_one
         if self._may_copy and math.prod(work.shape) >= _LEAST_COPIED:
             chosen = run_or_copy
         return Call(chosen, work.shape, self.dtype, work.traversal.order)
+
+    def _copy(self, source: Array, target: Array) -> None:
+        self._copier(layout_of(source), layout_of(target))(source, target)
 
     def _warp(self, x: Array, shape: Shape, matrix: Array) -> Array:
         work = self.planner.traverse(shape, (layout_of(x), layout_of(matrix)))

@@ -15,7 +15,7 @@ from .locate import Axis, Coordinates, Locator, Position, fold
 from .shuffles import halves, lane_order, transposed
 from .strided import load_scattered, load_strided
 
-TILE_HEIGHT, TILE_WIDTH = 32, 128  # points, whose cells stay in the first-level cache at any angle
+TILE_HEIGHT, TILE_WIDTH = 32, 256  # points, whose cells stay in the caches at any angle
 _AHEAD = 256  # points by which to prefetch
 
 # Adding this to a float64 leaves its fraction in the lower 32 bits, and its whole part above them.

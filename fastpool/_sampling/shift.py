@@ -21,6 +21,7 @@ def copy_shifted(
     samples: Array,
     axes: Shape,
     warp: Callable[[Shape, Array], Array],
+    copy: Callable[[Array, Array], object],
 ) -> bool:
     """Fill `samples` by copying, if that can be done, and tell whether it was.
 
@@ -43,5 +44,5 @@ def copy_shifted(
                 margin[...] = warp(margin.shape, matrix)
         samples = samples[(*before, slice(start, stop))]
         x, matrix[number, -1] = x[(*before, slice(start + shift, stop + shift))], start + shift
-    samples[...] = x
+    copy(x, samples)
     return True

@@ -7,8 +7,8 @@ import numpy as np
 
 from .. import _simd as simd
 from .._runtime.compiler import STACK_BYTES
-from .._simd import Operand, Pointer, Vector
-from .locate import Located, Locator, Place
+from .._simd import Operand, Pointer, Vector, where
+from .locate import IN_PATCH, PLAIN, Located, Locator, Place, Weights
 
 _KIND = np.dtype("u1")
 _GRAIN = 64  # points: whole vectors and whole cache lines of every column
@@ -51,11 +51,14 @@ class Table:
 
         return following
 
-    def save(self, at: Vector, kind: Vector, located: Located) -> None:
+    def save(self, at: Vector, kind: Vector, located: Located, lean: bool = False) -> None:
         self._kinds.store_raw(at, kind.astype(_KIND))
-        column = self._columns()
+        column, (slots, outside) = self._columns(), located.weights
+        implied = [*slots[::2], outside] if lean else []
         for vector in _vectors(located):
-            column(vector.dtype).store(at, vector)
+            pointer = column(vector.dtype)
+            if not any(vector is each for each in implied):
+                pointer.store(at, vector)
 
     def kind(self, at: Operand) -> Vector:
         """Give the kind of the vector that starts here."""
@@ -63,7 +66,15 @@ class Table:
 
     def vector(self, at: Vector) -> Located:
         column = self._columns()
-        return self.locator.build(lambda dtype, _: column(dtype).load(at, self.locator.lanes))
+        located = self.locator.build(lambda dtype, _: column(dtype).load(at, self.locator.lanes))
+        if not self.locator.is_lean:
+            return located
+        is_plain, (slots, outside) = (self.kind(at) & ~IN_PATCH).equals(PLAIN), located.weights
+        slots[::2] = [
+            where(is_plain, 1 - b, a) for a, b in zip(slots[::2], slots[1::2], strict=True)
+        ]
+        weights = Weights(slots, None if outside is None else where(is_plain, 0, outside))
+        return located._replace(weightings=[weights])
 
     def point(self, at: Vector, lanes: int = simd.SCALAR) -> Located:
         """Fetch one point, with its weights spread over `lanes`."""

@@ -15,12 +15,12 @@ from .. import fixed_point, pixels
 from ..blend import Blender, Fill
 from ..cells import Cells
 from ..forward import blends_in_fixed_point, choose_blender
-from ..locate import CAREFUL, IN_PATCH, NOWHERE, PLAIN, Locator, fold
+from ..locate import CAREFUL, IN_PATCH, NOWHERE, PLAIN, WHOLE, Locator, fold
 from ..planning import Geometry, Planner
 from ..prefetch import Lookahead, next_plane, next_tile, prefetch_vector
 from ..readers import Reader
 from ..schedule import Launch, Program, Work, schedule
-from ..strided import side_by_side, store_points
+from ..strided import BytePointer, side_by_side, store_points
 from ..walk import Cursor, Walk
 
 _CELL_SECONDS = 8e-11
@@ -65,7 +65,11 @@ def _choose(planner: Planner, geometry: Geometry, *fields: Any) -> Program:
     ):
         margin = pixels.BLOCK - choices.together
     patches = planner.patches if choices.in_patches else None
-    blender = choose_blender(planner, geometry, margin=margin, patches=patches)
+    # With one plane, locating is as much work as blending.
+    lean = planner.sampling.mode == "linear" and not (
+        choices.several_planes or any(planner.values.holes)
+    )
+    blender = choose_blender(planner, geometry, margin=margin, patches=patches, is_lean=lean)
     return planner.compile(emit, geometry, blender.locator, blender, choices)
 
 
@@ -121,6 +125,15 @@ def _plane(
         for _ in stretch(lambda kind: kind.equals(wanted)):
             write(_plain(walk, blender, cells, plane, at.get(), in_patch=wanted != PLAIN))
 
+    def whole_stretch() -> None:
+        for _ in stretch(lambda kind: kind.equals(WHOLE)):
+            offsets = [place.offset for place in walk.table.places(at.get())]
+            steps = [channel * walk.channels.image for channel in range(width)]
+            firsts = [
+                BytePointer(plane.image + step, cells.dtype).gather(offsets) for step in steps
+            ]
+            write(side_by_side([blender.whole(*each) for each in firsts]))
+
     def hasty_stretch() -> None:
         """Take both kinds. Scattered points mix them at random, which no branch could predict."""
         sure = simd.Variable(simd.full(True, BOOL))
@@ -142,6 +155,8 @@ def _plane(
             hasty_stretch()
         else:
             plain_stretch(PLAIN)
+        if walk.locator.skips_zeros and walk.locator.mode == "linear":
+            whole_stretch()
         with simd.when(at.get().equals(start)):
             values = _careful(walk, blender, cells, plane, start)
             store_points(plane.samples + start * step, values, width, step, points - start)
