@@ -73,8 +73,7 @@ def bind(function: Function, arrays: Sequence[Any], attributes: tuple[Any, ...])
         return call
     try:
         kinds = (*map(_kind_of, arrays),)
-        if (plan := entry.plans.get(kinds)) is None:
-            plan = entry.plans[kinds] = function.plan(kinds, *attributes)
+        plan = entry.plans.get(kinds) or _add_plan(entry, function, kinds, attributes)
         call = plan.bind(*layouts)
     except (TypeError, ValueError):
         with errors_of(function.name):
@@ -85,6 +84,22 @@ def bind(function: Function, arrays: Sequence[Any], attributes: tuple[Any, ...])
     return call
 
 
+def plan_of(function: Function, kinds: Hashable, attributes: tuple[Any, ...]) -> Plan:
+    """Find or make a plan, from which one for other attributes can be made sooner."""
+    try:
+        return cache[function, dumps(attributes, 2)].plans[kinds]
+    except (KeyError, ValueError):
+        entry = _entry(function, attributes)
+    return entry.plans.get(kinds) or _add_plan(entry, function, kinds, attributes)
+
+
+def _add_plan(
+    entry: _Entry, function: Function, kinds: Hashable, attributes: Sequence[Any]
+) -> Plan:
+    plan = entry.plans[kinds] = function.plan(kinds, *attributes)
+    return plan
+
+
 def _entry(function: Function, attributes: tuple[Any, ...]) -> _Entry:
     """Find or make the entry of attributes that are new, or that ``marshal`` cannot key."""
     try:  # pickle is slower, but also tells 2 from 2.0 and 1 from True at any depth
@@ -92,12 +107,11 @@ def _entry(function: Function, attributes: tuple[Any, ...]) -> _Entry:
     except Exception:
         return _Entry({}, {})  # the checks will have something to say about these
     if (entry := cache.get(key)) is None:
-        entry = _Entry({}, {})
-        exact = (function, dumps(attributes, 2)) if _is_plain(attributes) else key
         if len(cache) >= CAPACITY:
             with contextlib.suppress(KeyError, RuntimeError, StopIteration):  # another thread did
                 del cache[next(iter(cache))]
-        cache[exact] = entry
+        exact = (function, dumps(attributes, 2)) if _is_plain(attributes) else key
+        entry = cache.setdefault(exact, _Entry({}, {}))
     return entry
 
 

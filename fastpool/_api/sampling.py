@@ -5,7 +5,7 @@ from typing import Any, Unpack, overload
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._containers.runner import as_unread
-from .._containers.sampler import Sampler
+from .._containers.sampler import MatrixSampler, Sampler
 from .._spec.arguments import Array, PerAxis, as_array, errors_of, shares_doc
 from .._spec.sampling_arguments import (
     as_coordinates,
@@ -22,8 +22,8 @@ from .._spec.types import Container
 GRID = Sampler("grid_sample", describe_grid)
 POINTS = Sampler("sample", describe_points, ("x", "coordinates"))
 WARP = Sampler("warp", describe_displacement, ("x", "displacement"))
-AFFINE = Sampler("warp_affine", describe_matrix, ("x", "matrix"))
-PERSPECTIVE = Sampler("warp_perspective", describe_matrix, ("x", "matrix"))
+AFFINE = MatrixSampler("warp_affine", describe_matrix, ("x", "matrix"))
+PERSPECTIVE = MatrixSampler("warp_perspective", describe_matrix, ("x", "matrix"))
 
 _documents_pixels = shares_doc(
     "{pixels}",

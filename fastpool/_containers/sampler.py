@@ -13,6 +13,7 @@ from .._sampling.plan import Kinds, MaskedSamplingPlan, SamplingPlan
 from .._spec.arguments import Array, as_array, check_out, errors_of, is_lazy, is_masked
 from .._spec.dtypes import check_dtype, check_number
 from .._spec.sampling import Sampling
+from .._spec.sampling_arguments import as_output_size
 from .masked import run_masked
 
 
@@ -84,6 +85,20 @@ class Sampler:
         from .lazy_sampling import sample_lazily
 
         return sample_lazily(self.name, _run, sampling, check_lazy("x", x, out), coordinates, dtype)
+
+
+class MatrixSampler(Sampler):
+    """Its attributes are the matrix's shape, the output's size, and the options."""
+
+    def _plan(self, kinds: Kinds, *attributes: Any, masked: bool = False) -> Plan:
+        """Crops may each have a size of their own, so all sizes share the slow parts of a plan."""
+        shape, output_size, options = attributes
+        if output_size is None or kinds[0][1].kind == "c":
+            return super()._plan(kinds, *attributes, masked=masked)
+        function = self._masked if masked else self._plain
+        plan = dispatch.plan_of(function, kinds, (shape, None, options))
+        assert isinstance(plan, SamplingPlan)
+        return plan.with_output_size(as_output_size(output_size, shape))
 
 
 _DESCRIBED = Sampler("sample", lambda *ndims_and_sampling: ndims_and_sampling[-1])

@@ -4,24 +4,27 @@ The ordinary kernels first pool all of it. The windows that reach into the paddi
 again, from thin *slabs* that are gathered at each end of each axis.
 """
 
-from collections.abc import Hashable, Mapping
+import operator
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._runtime.call import Call
-from .._runtime.layout import Layout, allocator, dense_layout
+from .._runtime.layout import Layout, dense_layout
 from .._spec.arguments import Array, Shape
 from .._spec.borders import source_cells, without_padding
 from .._spec.pooling import Pooling
 from .._spec.windows import Positions, Sliding
 from .plan import PoolingPlan
+from .slabs import gatherer
 
 
 class _Slab(NamedTuple):
     cells: dict[int, Positions]  # of the input, by axis, starting with that of the border
     outputs: tuple[slice, ...]
+    gathers: list[Callable[[Array], Array]]  # for the input, and any mask
     call: Call
 
 
@@ -49,7 +52,9 @@ class BorderedPlan:
             first = min(first, count)
             inner = range(first, max(min(end, count), first))
             ends = [range(first), range(inner.stop, count)] if inner else [range(count)]
-            slabs += [self._slab(shape, whole, axis, left | {axis: each}) for each in ends if each]
+            slabs += [
+                self._slab(layouts, whole, axis, left | {axis: each}) for each in ends if each
+            ]
             if not inner:
                 break
             left[axis] = inner
@@ -57,7 +62,7 @@ class BorderedPlan:
         def run(*arrays: Array, out: Array | None = None) -> Any:
             results = whole.run(*arrays, out=out)
             for slab in slabs:
-                found = slab.call.run(*(_gather(each, slab.cells, whole.order) for each in arrays))
+                found = slab.call.run(*map(operator.call, slab.gathers, arrays))
                 parts = list(found) if isinstance(found, tuple) else [found]
                 if self.pooling.indexed is not None:
                     parts[1] = indices_in_source(parts[1], slab.cells, shape, self.pooling.indexed)
@@ -73,8 +78,10 @@ class BorderedPlan:
         assert isinstance(rule, Sliding)
         return rule
 
-    def _slab(self, shape: Shape, whole: Call, thin: int, outputs: Mapping[int, range]) -> _Slab:
-        cells, rules = {}, {}
+    def _slab(
+        self, layouts: Sequence[Layout], whole: Call, thin: int, outputs: Mapping[int, range]
+    ) -> _Slab:
+        shape, cells, rules = layouts[0][0], {}, {}
         for axis in sorted(outputs, key=lambda axis: axis != thin):
             positions, rules[axis] = without_padding(self._rule(axis), shape[axis], outputs[axis])
             cells[axis] = source_cells(self.borders[axis], positions, shape[axis])
@@ -86,20 +93,14 @@ class BorderedPlan:
         layout = dense_layout(_resized(shape, cells), self.kind[0], order)
         spans = (outputs.get(axis, range(length)) for axis, length in enumerate(whole.shape))
         region = tuple(slice(span.start, span.stop) for span in spans)
-        return _Slab(cells, region, plan.bind_shaped(layout, _resized(whole.shape, outputs), order))
+        gathers = [gatherer(each, cells, order) for each in layouts]
+        return _Slab(
+            cells, region, gathers, plan.bind_shaped(layout, _resized(whole.shape, outputs), order)
+        )
 
 
 def _resized(shape: Shape, items: Mapping[int, Any]) -> Shape:
     return tuple(len(items[axis]) if axis in items else n for axis, n in enumerate(shape))
-
-
-def _gather(x: Array, cells: Mapping[int, Positions], order: Any) -> Array:
-    """Give a dense array in `order`. Unlike ``take``, indexing never copies all of `x`."""
-    for axis, chosen in cells.items():
-        x = x.swapaxes(0, axis)[chosen].swapaxes(0, axis)
-    slab = allocator(x.shape, x.dtype, order)()
-    slab[...] = x
-    return slab
 
 
 def indices_in_source(

@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import _simd as simd
 from .._runtime.arguments import Arguments
-from .._runtime.compiler import Kernel, compile_kernel
+from .._runtime.compiler import compile_kernel
 from .._runtime.launch import launcher
 from .._runtime.layout import allocator, dense
 from .._runtime.records import Count, Record
@@ -138,15 +138,8 @@ class Mover:
     def __init__(self, move: Move, axes: Shape, dtype: np.dtype, index_dtype: np.dtype) -> None:
         self.move, self.axes, self.dtype = move, axes, dtype.newbyteorder("=")
         self.index_dtype = INT32 if index_dtype == INT32 else INT64
-        self._kernels: dict[bool, Kernel] = {}
-
-    def _kernel(self, interleaved: bool) -> Kernel:
-        if interleaved not in self._kernels:
-            # Copies move bits, so that one kernel serves each width.
-            moved = self.dtype if self.move == "add" else np.dtype(f"u{self.dtype.itemsize}")
-            form = Form(self.move, moved, self.index_dtype, interleaved)
-            self._kernels[interleaved] = compile_kernel(emit, form)
-        return self._kernels[interleaved]
+        # Copies move bits, so that one kernel serves each width.
+        self._moved = self.dtype if move == "add" else np.dtype(f"u{dtype.itemsize}")
 
     def bind(
         self, pooled: Shape, full: Shape, order: Sequence[int]
@@ -167,12 +160,12 @@ class Mover:
         stretches = -(-get_num_threads() // planes) if cuts else 1
         job = Job.pack(points=points, volume=volume, channels=channels, stretches=stretches)
         seconds = planes * channels * (5e-10 * points + 2e-11 * volume * self.dtype.itemsize)
-        launch = None
+        form, launch = Form(self.move, self._moved, self.index_dtype, channels > 1), None
 
         def run(values: Array, indices: Array) -> Array:
             nonlocal launch
             launch = launch or launcher(
-                self._kernel(channels > 1), job, planes * stretches, seconds
+                compile_kernel(emit, form), job, planes * stretches, seconds
             )
             values, result = dense(values, working, self.dtype), new_result()
             indices = dense(indices, working, self.index_dtype)

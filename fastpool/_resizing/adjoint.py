@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _simd as simd
 from .._runtime.arguments import Arguments, Buffer
+from .._runtime.compiler import compile_kernel
 from .._runtime.launch import launcher
 from .._runtime.records import Record
 from .._simd import Variable, Vector
@@ -37,7 +38,7 @@ class AdjointTaps:
         forward, shape = self.forward, pack_shape(self, weights)
         forward_shape, forward_table = forward.table(Weights(8))
         job = _Job.pack(forward=forward_shape, adjoint=shape)
-        kernel = forward.store.kernel(_emit, np.dtype(f"f{weights.itemsize}"))
+        kernel = compile_kernel(_emit, np.dtype(f"f{weights.itemsize}"))
         launch = launcher(kernel, job, 1, self.outputs * self.width * 2e-9)
 
         def fill() -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _simd as simd
 from .._runtime.arguments import Arguments, Buffer
+from .._runtime.compiler import compile_kernel
 from .._runtime.launch import launcher
 from .._runtime.layout import divide_round_up
 from .._runtime.records import Bytes, Count, Record
@@ -91,7 +92,7 @@ def plan_copying(
     )
     tasks = rows.number * divide_round_up(across.outputs, tile_outputs)
     seconds = rows.number * (across.outputs * (pixel_bytes + 8) + 200) * 2e-11
-    kernel = across.store.kernel(_emit, piece, pieces)
+    kernel = compile_kernel(_emit, piece, pieces)
     grain = 1 if pieces == "many" else 16
     launch = launcher(kernel, job + in_bytes.pack_levels(), tasks, seconds, scratch_bytes, grain)
     across_cells = across.cells()  # also stands in for an axis that there is not

@@ -1,8 +1,8 @@
 """Plans a resize, or its gradient.
 
 `taps.py` makes each axis's table. `program.py` applies the tables with one of two kernels:
-`copying.py` for nearest cells, and `filtering.py` for all else. `store.py` keeps kernels and
-tables from one shape to the next.
+`copying.py` for nearest cells, and `filtering.py` for all else. `store.py` keeps tables
+from one shape to the next.
 """
 
 import math
@@ -11,12 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from .._pooling.plan import PoolingPlan
 from .._runtime.call import Call
 from .._runtime.layout import NATURAL_ORDERS, Layout, allocator, order_of
 from .._spec.arguments import Array, Shape
 from .._spec.dtypes import BOOL, is_float
 from .._spec.filters import LINEAR, NEAREST
-from .._spec.resizing import AxisResize, Resizing, nearest
+from .._spec.pooling import Pooling
+from .._spec.resizing import ROUNDS_EACH_AXIS, AxisResize, Resizing, nearest
+from .._spec.windows import Sliding
 from .adjoint import AdjointTaps
 from .cells import Holes
 from .positions import outputs_inside
@@ -26,6 +29,9 @@ from .taps import Taps
 from .tiling import Launch
 
 Rules = Mapping[int, AxisResize]
+Blocks = tuple[tuple[int, int], ...]  # (axis, size)
+
+_LARGEST_BLOCK = 4  # each size has a kernel of its own, and filtering is as quick on larger ones
 
 
 class ResizingPlan:
@@ -41,6 +47,11 @@ class ResizingPlan:
             )
         # A copied cell keeps one sign of being missing, but cannot turn one into another.
         self.may_copy = signs_of_holes <= 1 and stored.newbyteorder("=") == resizing.dtype
+        # Pooling is quicker at the means of whole blocks. Of integers, those are exact either way.
+        of_integers = stored.kind in "iu" and resizing.dtype.kind in "iu" and not resizing.alpha
+        rounds_once = resizing.integers not in ROUNDS_EACH_AXIS
+        self.may_pool = of_integers and rounds_once and not signs_of_holes
+        self._pooling_plans: dict[Blocks, PoolingPlan] = {}
         self.filterer = self._filterer(self._holes(refines=False) if signs_of_holes else None)
         # Where cells may be missing, this can go over the result a second time.
         self.refiner = self._filterer(self._holes(refines=True)) if signs_of_holes else None
@@ -75,10 +86,20 @@ class ResizingPlan:
                 changing[axis] = rule
                 copies &= rule.method.filter == NEAREST
                 crops |= rule.method.map == "crop"
+        if self.may_pool and changing and (blocks := _blocks(changing, shape)):
+            return self._pooling(layouts[0], blocks, order)
         launches = (self._copying if copies else self._filtering)(layouts, changing, order)
         if crops:
             launches.append(self._fill_outside(changing, shape))
         return in_turn(launches)
+
+    def _pooling(self, layout: Layout, blocks: Blocks, order: Shape) -> Launch:
+        if (plan := self._pooling_plans.get(blocks)) is None:
+            rules = {axis: Sliding(size, size) for axis, size in blocks}
+            pooling = Pooling("mean", rules, self.resizing.dtype)
+            plan = self._pooling_plans[blocks] = PoolingPlan(pooling, self.stored, len(layout[0]))
+        pool = plan.bind_shaped(layout, plan.pooling.result_shape(layout[0]), order).run
+        return lambda x, _mask, result, _result_mask: pool(x, out=result)
 
     def _copying(self, layouts: tuple[Layout, ...], rules: Rules, order: Shape) -> list[Launch]:
         """Plan copies of the nearest cells of the data, and of any mask."""
@@ -108,7 +129,7 @@ class ResizingPlan:
     def _filterer(self, holes: bytes | None) -> Filterer:
         resizing = self.resizing
         options = Options(resizing.integers, resizing.alpha, holes, self.masked)
-        return Filterer(self.stored, resizing.dtype, options, self.store)
+        return Filterer(self.stored, resizing.dtype, options)
 
     def _holes(self, refines: bool) -> bytes:
         nodata, dtype = self.resizing.nodata, self.resizing.dtype
@@ -143,7 +164,7 @@ class AdjointPlan:
 
     def __init__(self, resizing: Resizing, upstream: np.dtype, stored: np.dtype) -> None:
         self.resizing, self.dtype, self.store = resizing, stored.newbyteorder("="), Store()
-        self.filterer = Filterer(upstream, self.dtype, Options(), self.store)
+        self.filterer = Filterer(upstream, self.dtype, Options())
 
     def bind(self, *layouts: Layout) -> Call:
         upstream, shape, dtype = layouts[0], layouts[1][0], self.dtype
@@ -169,6 +190,20 @@ class AdjointPlan:
             return result
 
         return Call(run, shape, dtype, order)
+
+
+def _blocks(rules: Rules, shape: Shape) -> Blocks:
+    """Give the size of the blocks along each axis, if every output is the mean of one."""
+    for axis, rule in rules.items():
+        size, method = shape[axis] // rule.outputs, rule.method
+        if not 1 < size <= _LARGEST_BLOCK or size * rule.outputs != shape[axis] or rule.phases:
+            return ()
+        halves = size == 2 and method.filter == LINEAR and not method.stretch
+        positions = rule.positions(shape[axis])
+        is_centred = (positions.step, positions.first) == (size, (size - 1) / 2)
+        if not (is_centred and (halves or method.filter.name == "area") and method.map != "crop"):
+            return ()
+    return tuple((axis, shape[axis] // rule.outputs) for axis, rule in rules.items())
 
 
 def _without_lobes(rule: AxisResize) -> AxisResize:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _simd as simd
 from .._runtime.arguments import Arguments, Buffer
+from .._runtime.compiler import compile_kernel
 from .._runtime.launch import launcher
 from .._runtime.records import Count, Real, Record
 from .._simd import Vector
@@ -106,9 +107,9 @@ def _emit(arguments: Arguments) -> None:
         cells.store(at, cell + error * job.whole)
 
 
-def _fill(job: bytes, outputs: int, store: Store) -> Array:
+def _fill(job: bytes, outputs: int) -> Array:
     cells = np.empty(outputs, INT64)
-    launcher(store.kernel(_emit), job, 1, outputs * 3e-9)((cells,))
+    launcher(compile_kernel(_emit), job, 1, outputs * 3e-9)((cells,))
     return cells
 
 
@@ -136,7 +137,7 @@ def nearest_cells(
         bias=bias,
         narrows=rule.precision in ("float32_fused", "float64_narrowed"),
     )
-    return functools.partial(store.table, job, _fill, job, outputs, store)
+    return functools.partial(store.table, job, _fill, job, outputs)
 
 
 def outputs_inside(rule: AxisResize, length: int) -> slice:

@@ -23,7 +23,6 @@ from .ordering import (
     roles,
 )
 from .rows import Axes, Rows, rows_of
-from .store import Store
 from .tables import HEADER, AxisTaps
 from .taps import LONG_WINDOW, Taps
 from .tiling import Chain, Launch, Passes, choose_way, plan_filtering
@@ -136,8 +135,8 @@ def copying_program(layout: Layout, taps: Mapping[int, Taps], order: Shape) -> L
 class Filterer:
     """Plans filterings from one dtype to another, for any shape."""
 
-    def __init__(self, stored: np.dtype, dtype: np.dtype, options: Options, store: Store) -> None:
-        self._options, self._store = options, store
+    def __init__(self, stored: np.dtype, dtype: np.dtype, options: Options) -> None:
+        self._options = options
         self._stored, self._dtype = part_dtype(stored), part_dtype(dtype)
         has_holes = options.holes is not None
         self._parts = 2 if has_holes or dtype.kind == "c" else 1  # elements in a cell
@@ -202,7 +201,7 @@ class Filterer:
         read = source.dtype if source.pairs is None else real
         written = target.dtype if target.pairs is None else real
         arithmetic = choose_arithmetic(classes, read, written, real, self._options.integers)
-        return Chain(Design(source, *_by_role(axes, arithmetic), target), self._store)
+        return Chain(Design(source, *_by_role(axes, arithmetic), target))
 
     def _filter_group(
         self,

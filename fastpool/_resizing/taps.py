@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import _simd as simd
 from .._runtime.arguments import Arguments, Buffer
+from .._runtime.compiler import compile_kernel
 from .._runtime.launch import launcher
 from .._runtime.layout import divide_round_up
 from .._runtime.records import Count, Real, Record
@@ -117,7 +118,7 @@ class Taps:
         outputs, width = self.outputs, self.width
         # Several registers at once hide the latency of the divisions.
         lanes = 1 if width > LONG_WINDOW else 16 if simd.vector_bytes() > 16 else 8
-        kernel = self.store.kernel(_emit, self.rule.method.filter.name, lanes)
+        kernel = compile_kernel(_emit, self.rule.method.filter.name, lanes)
         tasks = divide_round_up(outputs, lanes)
         work = tasks, outputs * (width + 4) * 1e-9, 8 * lanes * width
         table = np.empty((tasks * lanes, weights.entry_bytes(width)), UINT8)

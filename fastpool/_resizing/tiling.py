@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._runtime.compiler import Kernel
+from .._runtime.compiler import Kernel, compile_kernel
 from .._runtime.launch import launcher
 from .._runtime.layout import divide_round_up, round_up
 from .._simd import CACHE_LINE
@@ -14,12 +14,11 @@ from .filtering import Design, Job, Way, emit
 from .lookups import can_look_up
 from .passes import SMALL_PIXEL
 from .rows import Rows
-from .store import Store
 from .tables import AxisTaps, TableShape
 from .transpose import BLOCK_BYTES
 
 # ``launch(source, source_mask, result, result_mask)``
-Launch = Callable[[Array, Array | None, Array, Array | None], None]
+Launch = Callable[[Array, Array | None, Array, Array | None], object]
 
 _STRIP_BYTES = 20_000  # the columns of a strip, which should stay in the first cache
 _TILE_BYTES = 200_000  # the staged rows and the ring, which should stay in the second
@@ -36,8 +35,8 @@ class Passes(NamedTuple):
 class Chain:
     """A design whose way is still open, with the facts about it that planning needs."""
 
-    def __init__(self, design: Design, store: Store) -> None:
-        self.design, self._store = design, store
+    def __init__(self, design: Design) -> None:
+        self.design = design
         self._kernels: dict[Way, tuple[Kernel, int]] = {}
         before, across, after = design.before, design.across, design.after
         # Of the passes before, across and after. One that is missing gets a stand-in.
@@ -54,7 +53,7 @@ class Chain:
         """Give the kernel that goes one way, and the number of rows in its bands."""
         if way not in self._kernels:
             design = self.design._replace(way=way)
-            self._kernels[way] = self._store.kernel(emit, design), design.band_rows
+            self._kernels[way] = compile_kernel(emit, design), design.band_rows
         return self._kernels[way]
 
 

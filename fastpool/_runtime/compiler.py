@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numba
@@ -45,17 +45,20 @@ class Kernel(NamedTuple):
     fresh: bool  # compiled by this process rather than loaded
 
 
-kernels: dict[str, Kernel] = {}
+kernels: dict[Hashable, Kernel] = {}
 
 
-def compile_kernel(emit: Emit, *choices: Any) -> Kernel:
-    """Compile or load a kernel. It must depend on nothing but `choices` and the target."""
-    spelling = spell((emit, targets.current(), *choices))
-    if spelling not in kernels:
+def compile_kernel(emit: Emit, *choices: Hashable) -> Kernel:
+    """Compile or load a kernel. It must depend on nothing but `choices` and the target.
+
+    Choices that are equal must mean the same: spelling them out would slow every new plan.
+    """
+    key = emit, targets.current(), *choices
+    if (kernel := kernels.get(key)) is None:
         with compiling():
-            if spelling not in kernels:
-                kernels[spelling] = _compile(kernel_body(emit, *choices), emit, spelling)
-    return kernels[spelling]
+            if (kernel := kernels.get(key)) is None:
+                kernel = kernels[key] = _compile(kernel_body(emit, *choices), emit, spell(key))
+    return kernel
 
 
 def kernel_body(emit: Emit, *choices: Any) -> Callable[..., Vector | None]:

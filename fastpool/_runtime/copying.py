@@ -80,7 +80,7 @@ def emit(arguments: Arguments, piece: int, twice: bool) -> None:
             if not piece:
                 size = simd.where(run + 1 < along.length, job.run, job.last_run)
                 simd.call_c("memcpy", target, source, size)
-            for start in [0, job.run - piece][: bool(piece) + twice]:
+            for start in [simd.integer(0), job.run - piece][: bool(piece) + twice]:
                 simd.store(target + start, simd.load(source + start, "u1", piece))
 
         first = task % stretches * job.runs_in_task

@@ -1,9 +1,11 @@
 """Plans a sampling: chooses its loop, and makes its result."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -54,6 +56,13 @@ class SamplingPlan:
         one_matrix = isinstance(sampling.source, Matrix) and coordinates[0][0] == 2
         self._may_copy = one_matrix and self.dtype.type is image.type and not any(holes)
         self._copier = lru_cache(1)(copier) if self._may_copy else copier
+
+    def with_output_size(self, sizes: Shape) -> Self:
+        """Give a plan that shares this one's planner, which knows no lengths."""
+        source, sized = self.sampling.source, copy.copy(self)
+        assert isinstance(source, Matrix)
+        sized.sampling = replace(self.sampling, source=source.with_sizes(sizes))
+        return sized
 
     def _work(self, layouts: Sequence[Layout]) -> tuple[Work, Callable[[], Array]]:
         """Check the shapes. Give the work, and what makes its result."""

@@ -159,6 +159,15 @@ class Pointer:
         fits = (integer(offset) <= self.limit - lanes) | (count >= lanes)
         return load(branch(fits, lambda: address, through_copy), raw, lanes)
 
+    def load_shuffled(self, picks: Sequence[int]) -> Vector:
+        """Read and decode the first elements, in another order, in which none moves far."""
+        raw = raw_dtype(self.dtype)
+
+        def load_at(start: int, nbytes: int) -> Vector:
+            return load(Pointer(self.address, np.dtype("u1")).at(start), "u1", nbytes)
+
+        return decode(current().load_shuffled(load_at, raw, picks), self.dtype)
+
     def store(self, offset: Operand, value: Vector, count: Vector | None = None) -> None:
         """Encode and write a vector, or its first `count` elements."""
         self.store_raw(offset, encode(value, self.dtype), count)

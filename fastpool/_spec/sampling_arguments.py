@@ -109,8 +109,12 @@ def describe_matrix(
             f"matrix has {leading} leading axes, which are those of x, but axis {min(axes)} of x "
             "is sampled."
         )
-    sizes = None if output_size is None else per_axis("output_size", output_size, rank, 0, 2**62)
+    sizes = None if output_size is None else as_output_size(output_size, shape)
     return _in_pixels(Matrix(ndim, axes, leading, sizes, shape[0] > rank), *options[1:])
+
+
+def as_output_size(output_size: Any, matrix_shape: Shape) -> Shape:
+    return per_axis("output_size", output_size, matrix_shape[1] - 1, 0, 2**62)
 
 
 def _sampled_axes(name: str, count: int, axis: Any, ndim: int, hint: str = "") -> Shape:

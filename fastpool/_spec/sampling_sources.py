@@ -160,6 +160,11 @@ class Matrix(Source):
         self._keep_axes(ndim)
         self.spans = (_span(range(leading), ndim),)
 
+    def with_sizes(self, sizes: Shape) -> Self:
+        sized = copy.copy(self)
+        sized._sizes = dict(zip(self.axes, sizes, strict=True))
+        return sized
+
     def result_shape(self, shape: Shape, *shapes: Shape) -> Shape:
         items = shapes[0][:-2]
         if any(length not in (1, own) for length, own in zip(items, shape, strict=False)):

@@ -338,7 +338,7 @@ def test_refusals_compile_nothing(words, x, size, keywords):
 @pytest.mark.parametrize("out", [np.empty((3, 2), X.dtype), np.empty((2, 3), "i1"), [[0] * 3] * 2])
 def test_a_bad_out_is_refused_before_any_kernel_is_sought(monkeypatch, mode, x, out):
     _dispatch.cache.clear()
-    monkeypatch.setattr(store, "compile_kernel", lambda *_: pytest.fail("a kernel was sought"))
+    monkeypatch.delattr(compiler, "kernels")
     with pytest.raises((ValueError, TypeError), match=r"^resize: .*out"):
         fp.resize(x, (2, 3), mode=mode, out=out)
 

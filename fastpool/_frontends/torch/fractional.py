@@ -75,12 +75,11 @@ _FUNCTIONS = {
 def _as_samples(given: Any) -> Array:
     samples = as_array("_random_samples", given)
     check_dtype("_random_samples", samples.dtype)
-    # Unlike `min` and `max`, these take well under a microsecond. They too find any NaN.
-    if (
-        samples.size
-        and not 0 <= samples.item(samples.argmin()) <= samples.item(samples.argmax()) <= 1
-    ):
-        raise ValueError("_random_samples must lie between 0 and 1.")
+    if samples.size:
+        # Unlike `min` and `max`, these take well under a microsecond. They too find any NaN.
+        least, most = samples.item(samples.argmin()), samples.item(samples.argmax())
+        if not 0 <= least <= most <= 1:
+            raise ValueError("_random_samples must lie between 0 and 1.")
     return samples
 
 
@@ -95,4 +94,4 @@ def max_pool(rank: int, input: Any, window: Any, return_indices: Any, samples: A
             samples = _as_samples(samples)
     if type(input) is not np.ndarray:
         return run_masked(function, input, (samples,), attributes)
-    return dispatch.run(function, (input, samples), attributes)
+    return dispatch.bind(function, (input, samples), attributes).run(input, samples)

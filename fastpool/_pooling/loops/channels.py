@@ -81,7 +81,7 @@ class _Kernel:
         width = simd.minimum(divide_round_up(job.columns.outputs, wanted), _WIDEST_TILE)
         across = divide_round_up(job.columns.outputs, width)
         vectors = simd.maximum(job.channels.length / lanes, 1)
-        least = max(_LEAST_SLAB_BYTES // (lanes * job.traits.source.itemsize), 1)
+        least = simd.integer(max(_LEAST_SLAB_BYTES // (lanes * job.traits.source.itemsize), 1))
         least = simd.where(all_rows * across > 1, least, simd.minimum(least, vectors / 2))
         depth = simd.maximum(divide_round_up(vectors, divide_round_up(wanted, across)), least)
         depth = simd.minimum(depth, simd.minimum(vectors, self.deepest))
@@ -218,7 +218,10 @@ class _Kernel:
         is_small = (rows * taps <= 2 * stretch) | bool(self.form.rows)
         height, width = simd.where(is_small, rows, 1), simd.where(is_small, taps, stretch)
         down, along = (each.dilation * each.step for each in (self.job.rows, self.job.columns))
-        corner, going = Variable((0, 0)), Variable(simd.full(True, bool))
+        corner, going = (
+            Variable((simd.integer(0), simd.integer(0))),
+            Variable(simd.full(True, bool)),
+        )
         for _ in simd.loop_while(going.get):
             row, tap = corner.get()
             ends_row = tap + width >= taps

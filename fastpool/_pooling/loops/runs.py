@@ -293,15 +293,21 @@ class _Kernel:
     def _fold_lanes(self, states: list[State]) -> State:
         """Fold the pixels of each state, and give the results side by side.
 
-        Each level folds neighbouring stretches of two states into alternate stretches of one. The
-        first levels, which have the most to do, so move nothing across a register's halves.
+        Each level folds two states into one. The first levels, which have the most to do, move
+        nothing out of its block of 16 bytes.
         """
         pixels, channels, stretch = self.form.pixels, self.form.channels, 1
         lanes = functools.partial(lanes_of_pixels, channels=channels)
         states = [shuffled(state, range(pixels * channels)) for state in states]
+        block = min(16 // (self.form.room * self.reducer.accumulator.itemsize), len(states))
         while len(states) > 1:
-            evens = [p - stretch + pixels if p & stretch else p for p in range(pixels)]
-            sides = lanes(evens), lanes([pixel + stretch for pixel in evens])
+            if stretch < block:  # each block gets the pairs of one state, then those of the other
+                starts = (b + side for b in range(0, pixels, block) for side in (0, pixels))
+                evens, apart = [start + p for start in starts for p in range(0, block, 2)], 1
+            else:  # the stretches of the two states alternate
+                evens = [p - stretch + pixels if p & stretch else p for p in range(pixels)]
+                apart = stretch
+            sides = lanes(evens), lanes([pixel + apart for pixel in evens])
             states = [
                 self.reducer.fold([pinned(shuffled(a, side, b)) for side in sides])
                 for a, b in zip(states[::2], states[1::2], strict=True)

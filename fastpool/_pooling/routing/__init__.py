@@ -15,7 +15,7 @@ from ..._spec.pooling import Pooling
 from ..._spec.windows import Sliding, SlidingWindows
 from ..view import UNPOOLED, View, view_of
 from . import by_channels, by_windows
-from .common import Contest, Geometry, Kernels
+from .common import Contest, Geometry
 
 _LARGEST_SIZE = 7  # of a window's side that is unrolled
 
@@ -27,7 +27,7 @@ class Router:
         self.working, self.axes = working, tuple(sorted(pooling.windows))
         self.rules = [pooling.windows.get(axis, UNPOOLED) for axis in range(ndim)]
         self._applies = all(map(_is_small, self.rules))
-        self._kernels = Kernels(Contest(pooling.operation == "max", stored, working))
+        self._contest = Contest(pooling.operation == "max", stored, working)
         self._views: dict[Shape, View] = {}
 
     def bind(self, layout: Layout, pooled: Shape, order: Shape) -> Route | None:
@@ -53,7 +53,10 @@ class Router:
 
         def route(x: Array, upstream: Array) -> Array | None:
             nonlocal launch
-            launch, gradient = launch or loop.plan(geometry, self._kernels), new_gradient()
+            launch, gradient = (
+                launch or loop.plan(geometry, self._contest),
+                new_gradient(),
+            )
             return None if launch((x, upstream, gradient)) else gradient
 
         return route

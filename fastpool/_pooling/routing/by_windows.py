@@ -16,13 +16,14 @@ from typing import Any, NamedTuple
 
 from ... import _simd as simd
 from ..._runtime.arguments import Arguments
+from ..._runtime.compiler import compile_kernel
 from ..._runtime.launch import launcher
 from ..._runtime.layout import divide_round_up, round_up
 from ..._runtime.records import Count, Elements, Record
 from ..._simd import Pointer, Variable, Vector, where
 from ..reducers.base import Alarm
 from ..states import NO_SCRIBBLING, copy_within
-from .common import TAP_SECONDS, Axis, Buffers, Contest, Form, Geometry, Kernels, pack_axis
+from .common import TAP_SECONDS, Axis, Buffers, Contest, Form, Geometry, pack_axis
 
 _LARGEST_STRIDE = 4  # along a row, for which fixed shuffles pay
 _BLOCK_BYTES = 24576  # of scratch memory
@@ -52,8 +53,8 @@ def suits(geometry: Geometry) -> bool:
     return geometry.channels == 1 and geometry.columns.stride <= _LARGEST_STRIDE
 
 
-def plan(geometry: Geometry, kernels: Kernels) -> Callable[[Any], int]:
-    (planes, rows, columns, _), form, working = geometry, geometry.form, kernels.contest.working
+def plan(geometry: Geometry, contest: Contest) -> Callable[[Any], int]:
+    (planes, rows, columns, _), form, working = geometry, geometry.form, contest.working
     groups, lanes = divide_round_up(columns.length, columns.stride), simd.lanes_of(working)
     tile = round_up(divide_round_up(groups, divide_round_up(groups, _WIDEST_TILE)), lanes)
     tiles = divide_round_up(groups, tile)
@@ -76,12 +77,10 @@ def plan(geometry: Geometry, kernels: Kernels) -> Callable[[Any], int]:
         plane_lines=plane_lines,
         capacity=capacity,
     )
-    kernel = kernels.get(emit, form, columns.before % columns.stride)
+    kernel = compile_kernel(emit, contest, form, columns.before % columns.stride)
     taps = planes * rows.outputs * columns.outputs * (rows.size + rows.stride * columns.size)
-    tasks, seconds = (
-        divide_round_up(planes, together) * bands * tiles,
-        TAP_SECONDS * taps * working.itemsize,
-    )
+    tasks = divide_round_up(planes, together) * bands * tiles
+    seconds = TAP_SECONDS * taps * working.itemsize
     return launcher(kernel, job, tasks, seconds, 2 * capacity * working.itemsize)
 
 
@@ -104,6 +103,14 @@ class _Strip(NamedTuple):
     ahead: Vector
 
 
+class _Turn(NamedTuple):
+    """Where a row of a strip's windows begins: in the input, the upstream gradient and scratch."""
+
+    cell: Vector
+    output: Vector
+    line: Vector
+
+
 class _Row(NamedTuple):
     """A row of a strip."""
 
@@ -116,13 +123,13 @@ class _Kernel:
         self.job = job = Job.read(arguments.job)
         self.contest, self.form, self.phase, self.alarm = contest, form, phase, Alarm()
         self.lanes, self.integers = simd.lanes_of(contest.working), f"i{contest.working.itemsize}"
+        self.zero = simd.full(0, contest.working, self.lanes)
+        self.worst = simd.full(contest.worst, contest.working, self.lanes)
         self.reach = (form.shared_columns + self.lanes) * form.stride  # of the loads of a row
-        source, upstream, gradient = arguments.buffers(Buffers)
-        self.source, self.gradient = (
-            source.pointer(contest.stored),
-            gradient.pointer(contest.working),
-        )
-        self.upstream = upstream.pointer(contest.working)
+        buffers = arguments.buffers(Buffers)
+        self.source = buffers.source.pointer(contest.stored)
+        self.upstream = buffers.upstream.pointer(contest.working)
+        self.gradient = buffers.gradient.pointer(contest.working)
         self.cells = job.planes * job.rows.length * job.columns.length
         self.outputs = job.planes * job.rows.outputs * job.columns.outputs
         self.totals = Pointer(arguments.scratch, contest.working).moved(_SLACK)
@@ -166,115 +173,97 @@ class _Kernel:
 
     def to_rows(self, block: _Block, window: Vector) -> None:
         """Do the first step for a strip."""
-        job, form, contest, rows = self.job, self.form, self.contest, self.job.rows
-        column, kept = window * form.stride - job.columns.before, form.rows - form.row_stride
-        masks = [
-            self._within(column + n, form.stride, job.columns.length) for n in range(form.taps)
-        ]
-        exists = self._within(window, 1, job.columns.outputs)
-        zero = simd.full(0, contest.working, self.lanes)
-        strip = _Strip(
-            [simd.math("arithmetic.fence", where(mask, zero, contest.worst)) for mask in masks],
-            where(exists, simd.full(contest.worst, contest.working), math.nan),
-            block.ahead,
-        )
-        # The turns that need no checks have a window, and new rows that are real.
-        first_plain = simd.maximum(
-            block.first_routed, (rows.before - kept - 1) // form.row_stride + 1
-        )
-        end_plain = (rows.length + rows.before - form.rows) // form.row_stride + 1
-        end_plain = simd.minimum(simd.minimum(end_plain, rows.outputs), block.turns[1])
-
+        job, form, rows = self.job, self.form, self.job.rows
+        strip, column = self._strip(block, window), window * form.stride - job.columns.before
         for plane in simd.loop(*block.planes):
-            carried, turn = (
-                Variable([_Row(zero + contest.worst, zero)] * kept),
-                Variable(block.turns[0]),
+            top = _Turn(
+                cell=(plane * rows.length - rows.before) * job.columns.length + column,
+                output=plane * rows.outputs * job.columns.outputs + window,
+                line=self._line(block, plane, -rows.before) + window,
             )
-            cell = (plane * rows.length - rows.before) * job.columns.length + column
-            output = plane * rows.outputs * job.columns.outputs + window
-            line = self._line(block, plane, -rows.before) + window
-            origin = cell, output, line
-            steps = (
-                form.row_stride * job.columns.length,
-                job.columns.outputs,
-                form.row_stride * job.pitch,
+            self._sweep(block, strip, top)
+
+    def _strip(self, block: _Block, window: Vector) -> _Strip:
+        columns, form, worst = self.job.columns, self.form, self.worst
+        taps = [window * form.stride - columns.before + tap for tap in range(form.taps)]
+        real = [self._within(tap, form.stride, columns.length) for tap in taps]
+        # Without the fence, LLVM would blend after all.
+        handicaps = [simd.math("arithmetic.fence", where(each, 0, worst)) for each in real]
+        hopeless = where(self._within(window, 1, columns.outputs), worst, math.nan)
+        return _Strip(handicaps, hopeless, block.ahead)
+
+    def _after(self, top: _Turn, turns: Vector) -> _Turn:
+        job, rows = self.job, turns * self.form.row_stride
+        cell, output = rows * job.columns.length, turns * job.columns.outputs
+        return _Turn(top.cell + cell, top.output + output, top.line + rows * job.pitch)
+
+    def _plain_turns(self, block: _Block, top: _Turn) -> Range:
+        """Give the turns that need no checks: they have windows, real rows and safe loads."""
+        form, rows, width = self.form, self.job.rows, self.job.columns.length
+        first_real = (rows.before - form.kept_rows - 1) // form.row_stride + 1
+        end_real = (rows.length + rows.before - form.rows) // form.row_stride + 1
+        first = simd.maximum(first_real, block.first_routed)
+        end = simd.minimum(simd.minimum(end_real, rows.outputs), block.turns[1])
+        lowest, highest = self._after(top, first), self._after(top, end - 1)
+        is_safe = lowest.cell + form.kept_rows * width >= 0
+        is_safe &= highest.cell + (form.rows - 1) * width + self.reach <= self.cells
+        is_safe &= highest.output + self.lanes <= self.outputs
+        return first, where(is_safe, end, first)
+
+    def _sweep(self, block: _Block, strip: _Strip, top: _Turn) -> None:
+        """Go down a strip of one plane. `top` is its turn 0."""
+        form, rows, (first, end) = self.form, self.job.rows, self._plain_turns(block, top)
+        carried = Variable([_Row(self.worst, self.zero)] * form.kept_rows)
+        new_rows, number = range(form.kept_rows, form.rows), Variable(block.turns[0])
+
+        def plain_turn(turn: _Turn) -> None:
+            # Adding to -0.0 takes no instruction.
+            new = [_Row(self._read(strip, turn, row, False), -self.zero) for row in new_rows]
+            self._hand_on(turn, self._route(strip, turn, carried.get() + new, False), carried)
+
+        def checked_turn(number: Vector) -> None:
+            turn, held = self._after(top, number), carried.get()
+            for row in new_rows:
+                position = number * form.row_stride - rows.before + row
+                is_real = (position >= 0) & (position < rows.length)
+                read = functools.partial(self._read, strip, turn, row, True)
+                held.append(_Row(simd.branch(is_real, read, lambda: self.worst), self.zero))
+            has_windows = (number >= block.first_routed) & (number < rows.outputs)
+            routed = simd.branch(
+                has_windows, lambda: self._route(strip, turn, held, True), held.copy
             )
+            self._hand_on(turn, routed, carried)
 
-            def at(number: Vector, origin: Any = origin, steps: Any = steps) -> list[Vector]:
-                return [start + number * step for start, step in zip(origin, steps, strict=True)]
+        for _ in simd.loop_while(lambda: number.get() < block.turns[1]):
+            with simd.when(number.get().equals(first) & (first < end)):
+                for each in simd.loop(first, end):
+                    plain_turn(self._after(top, each))
+                number.set(end)
+            with simd.when(number.get() < block.turns[1]):
+                checked_turn(number.get())
+                number.set(number.get() + 1)
 
-            (lowest, _, _), (highest, last_output, _) = at(first_plain), at(end_plain - 1)
-            is_safe = (lowest + kept * job.columns.length >= 0) & (
-                last_output + self.lanes <= self.outputs
-            )
-            is_safe &= highest + (form.rows - 1) * job.columns.length + self.reach <= self.cells
-            for _ in simd.loop_while(lambda turn=turn: turn.get() < block.turns[1]):
-                with simd.when(
-                    turn.get().equals(first_plain) & (first_plain < end_plain) & is_safe
-                ):
-                    for number in simd.loop(first_plain, end_plain):
-                        self._turn(strip, carried, *at(number), None)
-                    turn.set(end_plain)
-                with simd.when(turn.get() < block.turns[1]):
-                    self._turn(strip, carried, *at(turn.get()), (turn.get(), block.first_routed))
-                    turn.set(turn.get() + 1)
+    def _read(self, strip: _Strip, turn: _Turn, row: int, checked: bool) -> Vector:
+        """Give the best cells of one of a turn's rows."""
+        offset = turn.cell + row * self.job.columns.length
+        self.source.prefetch(offset + strip.ahead, self.lanes * self.form.stride)
+        cells = _at(self.source, offset, self.reach, self.cells if checked else None)
+        return self._best_of(cells, strip, turn.line + row * self.job.pitch)
 
-    def _turn(
-        self,
-        strip: _Strip,
-        carried: Variable[list[_Row]],
-        cell: Vector,
-        output: Vector,
-        line: Vector,
-        checked: tuple[Vector, Vector] | None,
-    ) -> None:
-        """Read a turn's new rows, route its windows, and store the rows that are then complete.
+    def _route(self, strip: _Strip, turn: _Turn, rows: list[_Row], checked: bool) -> list[_Row]:
+        """Add the gradients of a turn's windows to their best rows."""
+        form, limit = self.form, self.outputs if checked else None
+        self.upstream.prefetch(turn.output + strip.ahead // (form.stride * form.row_stride))
+        gradient = _at(self.upstream, turn.output, self.lanes, limit).load(0, self.lanes)
+        bests = [row.best for row in rows]
+        shares = self.contest.shares(bests, gradient, strip.hopeless, self.alarm)
+        return [_Row(row.best, row.total + share) for row, share in zip(rows, shares, strict=True)]
 
-        If it is to be `checked`, that gives its number and that of the first turn to be routed.
-        """
-        job, form, rows = self.job, self.form, carried.get()
-        zero = simd.full(0, self.contest.working, self.lanes)
-
-        def source(pointer: Pointer, offset: Vector, length: int, limit: Vector) -> Pointer:
-            if checked:
-                return copy_within(pointer, offset, length, simd.integer(0), limit)
-            return pointer.moved(offset)
-
-        def best_of(number: int) -> Vector:
-            offset = cell + number * job.columns.length
-            self.source.prefetch(offset + strip.ahead, self.lanes * form.stride)
-            row = source(self.source, offset, self.reach, self.cells)
-            return self._best_of(row, strip, line + number * job.pitch)
-
-        def route() -> list[_Row]:
-            self.upstream.prefetch(output + strip.ahead // (form.stride * form.row_stride))
-            gradient = source(self.upstream, output, self.lanes, self.outputs).load(0, self.lanes)
-            shares = self.contest.shares(
-                [row.best for row in rows], gradient, strip.hopeless, self.alarm
-            )
-            return [
-                _Row(best, total + share) for (best, total), share in zip(rows, shares, strict=True)
-            ]
-
-        for number in range(len(rows), form.rows):
-            find = functools.partial(best_of, number)
-            if checked:
-                is_real = (checked[0] * form.row_stride - job.rows.before + number).view(
-                    "u8"
-                ) < job.rows.length
-                find = functools.partial(
-                    simd.branch, is_real, find, lambda: zero + self.contest.worst
-                )
-            rows.append(_Row(find(), zero if checked else -zero))  # adding to -0.0 costs nothing
-        if checked:
-            rows = simd.branch(
-                (checked[0] >= checked[1]) & (checked[0] < job.rows.outputs), route, rows.copy
-            )
-        else:
-            rows = route()
-        for number, done in enumerate(rows[: form.row_stride]):
-            self.totals.store(line + number * job.pitch, done.total)
-        carried.set(rows[form.row_stride :])
+    def _hand_on(self, turn: _Turn, rows: list[_Row], carried: Variable[list[_Row]]) -> None:
+        """Store the rows that no later window has, and carry the others."""
+        for number, done in enumerate(rows[: self.form.row_stride]):
+            self.totals.store(turn.line + number * self.job.pitch, done.total)
+        carried.set(rows[self.form.row_stride :])
 
     def _best_of(self, row: Pointer, strip: _Strip, line: Vector) -> Vector:
         """Give the best of a row's taps, and note the number of the first that has it."""
@@ -325,6 +314,13 @@ class _Kernel:
                 for number, part in enumerate(parts):
                     with simd.when((room < lanes * form.stride) & (room > number * lanes)):
                         gradient.store(target + number * lanes, part, room - number * lanes)
+
+
+def _at(pointer: Pointer, offset: Vector, length: int, limit: Vector | None) -> Pointer:
+    """Point at some elements. With the array's `limit`, they may reach outside it."""
+    if limit is None:
+        return pointer.moved(offset)
+    return copy_within(pointer, offset, length, simd.integer(0), limit)
 
 
 def emit(arguments: Arguments, contest: Contest, form: Form, phase: int) -> Vector:

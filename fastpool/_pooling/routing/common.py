@@ -1,14 +1,13 @@
 """What both routing kernels have."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ... import _simd as simd
-from ..._runtime.compiler import Emit, Kernel, compile_kernel
 from ..._runtime.layout import divide_round_up
 from ..._runtime.records import Count, Record
 from ..._simd import Vector, where
@@ -49,6 +48,11 @@ class Form(NamedTuple):
     def shared_rows(self) -> int:
         """The windows above a window that have rows in common with it."""
         return (self.rows - 1) // self.row_stride
+
+    @property
+    def kept_rows(self) -> int:
+        """The rows of a window that the one above has too."""
+        return self.rows - self.row_stride
 
     @property
     def shared_columns(self) -> int:
@@ -109,16 +113,3 @@ class Contest:
             shares.append(where(wins, gradient, 0))
             gradient = where(wins, 0, gradient)
         return [*shares, gradient]
-
-
-class Kernels:
-    """Remembers compiled kernels, which are slow to look up by their spelling."""
-
-    def __init__(self, contest: Contest) -> None:
-        self.contest = contest
-        self._found: dict[Hashable, Kernel] = {}
-
-    def get(self, emit: Emit, *choices: Hashable) -> Kernel:
-        if (kernel := self._found.get((emit, choices))) is None:
-            kernel = self._found[emit, choices] = compile_kernel(emit, self.contest, *choices)
-        return kernel

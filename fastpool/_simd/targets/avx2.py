@@ -1,5 +1,6 @@
 """x86-64 with AVX2, FMA and F16C: 32-byte registers, whose halves rarely mix cheaply."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..vector import (
     arange,
     clamp,
     concatenate,
+    constant,
     full,
     intrinsic,
     math,
@@ -17,7 +19,7 @@ from ..vector import (
     split,
     where,
 )
-from .generic import BLOCK_BYTES, ConvertsHalves, Generic, LoadAt, unit_picks
+from .generic import BLOCK_BYTES, ConvertsHalves, Generic, LoadAt, LoadBytes, unit_picks
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,24 @@ class Avx2(ConvertsHalves, Generic):
     def pack_blocks(self, a: Vector, b: Vector, dtype: np.dtype) -> Vector:
         name = f"pack{'u' if dtype.kind == 'u' else 's'}s{'wb' if dtype.itemsize == 1 else 'dw'}"
         return self._blockwise(name, dtype, a, b)
+
+    def load_shuffled(self, load_at: LoadBytes, dtype: np.dtype, picks: Sequence[int]) -> Vector:
+        """Take what crosses the end of a block from a second, shifted load."""
+        wanted = (np.multiply(picks, dtype.itemsize)[:, None] + np.arange(dtype.itemsize)).ravel()
+        places = np.arange(len(wanted))
+        reach = int(abs(wanted - places).max())
+        crosses = (wanted // BLOCK_BYTES != places // BLOCK_BYTES).any()
+        if self.shuffle_bytes > BLOCK_BYTES or not crosses or reach > BLOCK_BYTES // 2:
+            return super().load_shuffled(load_at, dtype, picks)
+        found, missing = [], np.ones(len(wanted), bool)
+        for shift in -reach, reach:
+            starts = (places[::BLOCK_BYTES] + shift).clip(0, len(wanted) - BLOCK_BYTES)
+            within = wanted - starts.repeat(BLOCK_BYTES)
+            takes = missing & (within >= 0) & (within < BLOCK_BYTES)
+            blocks = concatenate([load_at(int(start), BLOCK_BYTES) for start in starts])
+            found.append(self.lookup_bytes(blocks, constant(np.where(takes, within, -1), "i1")))
+            missing &= ~takes
+        return (found[0] | found[1]).view(dtype)
 
     def gather_bytes(self, points: int, itemsize: int) -> int:
         return BLOCK_BYTES if points * itemsize == 32 and itemsize >= 4 else 8

@@ -28,6 +28,7 @@ BLOCK_BYTES = 16  # x86 shuffles and packs each block of this size apart from th
 
 # Loads a vector of this dtype and so many lanes, or a scalar, from the place of the n-th point.
 LoadAt = Callable[[int, np.dtype, int], Vector]
+LoadBytes = Callable[[int, int], Vector]  # from an offset, so many bytes
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,9 @@ class Generic:
         limits, block = np.iinfo(dtype), BLOCK_BYTES // a.dtype.itemsize
         order = np.arange(2 * a.lanes).reshape(2, -1, block).swapaxes(0, 1).ravel()
         return clamp(shuffle(a, order.tolist(), b), limits.min, limits.max).astype(dtype)
+
+    def load_shuffled(self, load_at: LoadBytes, dtype: np.dtype, picks: Sequence[int]) -> Vector:
+        return shuffle(load_at(0, len(picks) * dtype.itemsize).view(dtype), picks)
 
     def gather_bytes(self, points: int, itemsize: int) -> int:
         """Give the most bytes that `gather` loads for one point."""

@@ -132,18 +132,15 @@ class Across:
 
     def _read_pairs(self, values: Pointer, masks: Sequence[LaneMask | None]) -> Row:
         form = self.form
-        if any(masks):
-            loaded = zip(
-                masks, (values.load(offset, form.lanes) for offset in form.loads), strict=True
-            )
-            line = simd.concatenate([mask.keep(cells) for mask, cells in loaded if mask])
-        else:
-            line = values.load(0, form.reach)
         pixels = form.pixels * form.stride
         even, odd = (lanes_of_pixels(range(side, pixels, 2), form.channels) for side in (0, 1))
-        side_by_side = simd.shuffle(
-            line, [lane for pair in zip(even, odd, strict=True) for lane in pair]
-        )
+        picks = [lane for pair in zip(even, odd, strict=True) for lane in pair]
+        if any(masks):
+            loaded = zip(masks, (values.load(at, form.lanes) for at in form.loads), strict=True)
+            line = simd.concatenate([mask.keep(cells) for mask, cells in loaded if mask])
+            side_by_side = simd.shuffle(line, picks)
+        else:
+            side_by_side = values.load_shuffled(picks)
         sums = simd.add_pairs(side_by_side).astype(self.reducer.accumulator)
         return [(part,) for part in simd.split(sums, len(form.loads) // 2)]
 
