@@ -7,6 +7,7 @@ from .workload import Workload, parse
 _STEM = "size=3 stride=2 padding=1"
 _SMOOTH = "size=3 stride=1 padding=1"
 _NEW = "shapes=new api=torch"
+_RECOMPUTED = "passes=backward recompute=true"
 _FRAME = "grid_sample shape=1,3,720,1280"
 _FEATURES = "grid_sample shape=1,64,128,128"
 _PHOTOGRAPH = "shape=1,3,1080,1920 layout=last"
@@ -75,6 +76,10 @@ _DESCRIPTIONS = {
     "tiny": """
         tiny-call          max_pool shape=1,4,8,8 size=2 api=torch against=torch
         tiny-sample        grid_sample shape=1,2,8,8 api=torch against=torch
+        tiny-warp          warp_affine shape=1,1,8,8
+        tiny-resize        resize shape=1,3,40,13 layout=last output=11,4 mode=nearest
+        tiny-masked        max_pool shape=1,3,5,7 size=3 missing=fortran-mask
+        fractional-tiny    fractional_max_pool shape=1,4,8,8 output=4 api=torch
     """,
     # Sampling in pixel coordinates.
     "pixels": f"""
@@ -134,6 +139,9 @@ _DESCRIPTIONS = {
         new-keypoints      grid_sample shape=1,128,60,80 output=10,10 points=random {_NEW}
         new-photographs    avg_pool shape=1,3,620,780 layout=last dtype=uint8 size=2 shapes=new
         new-thumbnails     resize shape=1,3,375,500 layout=last dtype=uint8 output=224 shapes=new
+        new-tiny           avg_pool shape=1,10,7,6 layout=last size=2 {_NEW}
+        new-flows          warp shape=1,3,271,102 layout=last dtype=uint8 mode=nearest shapes=new
+        new-unpooling      max_unpool shape=2,3,29,32 layout=last {_NEW}
         new-stem-both      max_pool shape=1,64,60,60 {_STEM} passes=both shapes=new
         new-avg-backward   avg_pool shape=1,32,20,20 {_SMOOTH} passes=backward shapes=new
     """,
@@ -141,28 +149,54 @@ _DESCRIPTIONS = {
     "corners": f"""
         short-avg-last     avg_pool shape=1,128,40,40 size=2 layout=last
         huge-windows-last  adaptive_avg_pool shape=1,384,160,160 output=2 layout=last
+        global-planes      adaptive_avg_pool shape=1,64,256,256 output=1
+        global-few-planes  adaptive_avg_pool shape=1,3,1478,453 output=1
+        global-last        adaptive_avg_pool shape=1,64,128,128 output=1 layout=last
+        global-view-last   adaptive_avg_pool shape=1,32,238,460 output=1 layout=last view=stepped
+        small-volumes      avg_pool shape=32,384,4,2,4 dtype=float64 size=2
+        nine-by-nine-1d    max_pool shape=32,1,2747 size=9 padding=4 view=stepped
+        thick-windows-last avg_pool shape=2,10,24,53,39 size=7 stride=3 layout=last
+        stepped-rgb        avg_pool {_PHOTOGRAPH} size=2 view=stepped
         max-5x5-image      max_pool shape=1,1,1080,1920 size=5 stride=1 padding=2
         halve-grey-uint8   avg_pool shape=1,1,1080,1920 dtype=uint8 size=2
         halve-two-uint8    avg_pool shape=1,2,1080,1920 layout=last dtype=uint8 size=2
         halve-rgba-uint8   avg_pool shape=1,4,1080,1920 layout=last dtype=uint8 size=2
         halve-grey-uint16  avg_pool shape=1,1,1080,1920 dtype=uint16 size=2
         halve-rgb-uint16   avg_pool {_PHOTOGRAPH} dtype=uint16 size=2
-        turn-0             warp_affine shape=1,1,720,1280 angle=0
-        turn-30            warp_affine shape=1,1,720,1280 angle=30
-        turn-90            warp_affine shape=1,1,720,1280 angle=90
-        turn-30-rgb        warp_affine shape=1,3,720,1280 layout=last dtype=uint8 angle=30
-        tiny-warp          warp_affine shape=1,1,8,8
-        fractional-tiny    fractional_max_pool shape=1,4,8,8 output=4 api=torch
         fractional-sparse  fractional_max_pool shape=1,64,112,112 output=7 api=torch
+        fractional-dense   fractional_max_pool shape=8,64,56,56 output=39 api=torch
         narrow-array       avg_pool shape=1,1,1000000,2 size=101,2 stride=1
         adaptive-third     adaptive_avg_pool shape=1,1,10000000 output=3333333
         mask-same-order    avg_pool shape=1,1,2000,2000 size=4 missing=mask
         mask-other-order   avg_pool shape=1,1,2000,2000 size=4 missing=fortran-mask
         flow-other-order   warp shape=1,1,1080,1920 points_layout=fortran
-        max-backward       max_pool shape=1,64,112,112 {_STEM} passes=backward recompute=true
+    """,
+    # The same, of sampling and resizing.
+    "corners-sampling": f"""
+        turn-0             warp_affine shape=1,1,720,1280 angle=0
+        turn-30            warp_affine shape=1,1,720,1280 angle=30
+        turn-90            warp_affine shape=1,1,720,1280 angle=90
+        turn-30-rgb        warp_affine shape=1,3,720,1280 layout=last dtype=uint8 angle=30
+        narrow-grids       affine_grid shape=32,1,7,13,4
+        resize-halve-grey  resize shape=1,1,1080,1920 dtype=uint8 output=540,960 antialias=false
+        resize-sparse      resize shape=1,1,1080,1920 output=135,240 antialias=false
+        resize-sparse-rgb  resize {_PHOTOGRAPH} dtype=uint16 output=135,240 antialias=false
+        resize-nearest-rgb resize {_PHOTOGRAPH} dtype=uint8 output=135,240 mode=nearest api=pillow
+        enlarge-uint16     resize shape=1,3,480,640 layout=last dtype=uint16 output=1080,1440
+        enlarge-channels   resize shape=1,384,32,89 layout=last output=80,223 antialias=false
+        resize-signal      resize shape=1,1,1000000 output=300000 antialias=false
+    """,
+    # The same, of gradients.
+    "corners-backward": f"""
+        max-backward       max_pool shape=1,64,112,112 {_STEM} {_RECOMPUTED}
+        max-backward-2x2   max_pool shape=1,128,112,112 size=2 {_RECOMPUTED}
+        max-backward-1d    max_pool shape=4,128,4000 size=4 {_RECOMPUTED}
+        max-backward-last  max_pool shape=8,64,56,56 {_STEM} layout=last {_RECOMPUTED}
         box-backward       avg_pool shape=1,1,256,256 size=101 stride=1 passes=backward
         global-backward    adaptive_avg_pool shape=1,1,1501,1501 output=1 passes=backward
         smoothing-backward avg_pool shape=1,1,3200,3200 {_SMOOTH} passes=backward
+        unpool-backward    max_unpool shape=32,1,151,49 passes=backward
+        signal-backward    resize shape=1,3,18605 output=70096 antialias=false passes=backward
     """,
 }
 

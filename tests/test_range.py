@@ -94,3 +94,14 @@ def test_mean_of_a_million_equal_values_is_that_value(layout, channels):
             fp.avg_pool(x.reshape(1, channels, -1), (10**6 - 5,), stride=1)[..., None],
         ):
             assert_array_equal(got, np.broadcast_to(values, got.shape), strict=True)
+
+
+@pytest.mark.parametrize("shape", [(3, 1, 140_001), (40, 2, 20_001), (1, 70, 40_001)])
+def test_long_float32_sums_are_exact_on_equal_cells_and_never_overflow(shape):
+    x = np.full((shape[0], shape[2], shape[1]), 0.1, "f4")
+    for value in 0.1, 3e38, -1e-42:
+        x[:] = value
+        assert (fp.global_avg_pool(x, axis=1) == np.float32(value)).all()
+    x[:, 1:] = np.float32(3e38) * np.where(np.arange(shape[2] - 1) % 800 < 400, 1, -1)[:, None]
+    x[:, 0] = 0
+    assert (abs(fp.global_avg_pool(x, axis=1)) < 1e31).all()

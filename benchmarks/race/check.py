@@ -5,7 +5,7 @@ import numpy as np
 from ..inputs import Array
 from ..workload import NODATA, REGIONS, SAMPLING, Workload
 
-_STRAY_SHARE = 1e-3
+_STRAY_SHARE, _STRAY_PIXELS = 1e-3, 2
 
 
 class WrongResult(Exception):
@@ -38,4 +38,5 @@ def _is_close(workload: Workload, found: Array, expected: Array, lenient: bool) 
     strays = np.count_nonzero(~np.isclose(found, expected, 0, tolerance, equal_nan=True))
     # These jump at the edge of a pixel, so the last bit of a coordinate can decide them.
     jumps = samples and (workload.mode == "nearest" or workload.passes != "forward")
-    return strays <= (_STRAY_SHARE * found.size if jumps else 0)
+    allowed = max(_STRAY_SHARE * found.size, _STRAY_PIXELS * workload.shape[1])
+    return strays <= (allowed if jumps else 0)

@@ -80,6 +80,9 @@ def _expected(
     workload: Workload, inputs: Inputs, peers: Sequence[str], threads: int
 ) -> list[Array]:
     """Ask the first reference that can answer, in a dtype that they all have."""
+    if workload.api == "pillow":  # which rounds and clips after each axis, as no reference does
+        attempt = "pillow" in peers and _attempt("pillow", workload, inputs, threads)
+        return attempt[1] if attempt else []
     if workload.dtype not in ("float32", "float64") and workload.operation != "block_reduce":
         workload = replace(workload, dtype="float32")
         x, where, upstream = (each if each is None else each.astype(np.float32) for each in inputs)

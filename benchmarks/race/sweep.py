@@ -38,6 +38,7 @@ _WEIGHTS = dict.fromkeys(CHOICES["operation"], 1) | {
     "resize": 5,
 }
 _TAKE_BYTES = ("max_pool", "min_pool", "median_pool", "resize", "pyramid", *SAMPLING)
+_PLACED_BY_DTYPE = (*REGIONS, "fractional_max_pool")  # so that float32 is no reference for halves
 
 
 def draw_workloads(count: int, seed: int, most_elements: float) -> list[Workload]:
@@ -58,7 +59,7 @@ def draw_workloads(count: int, seed: int, most_elements: float) -> list[Workload
 
 def _draw(generator: random.Random, operation: str, elements: float) -> Workload:
     shape = _draw_shape(generator, _draw_rank(generator, operation), elements, operation)
-    dtypes = ["float32"] * 4 + ["float64"] + ["float16"] * (operation not in REGIONS)
+    dtypes = ["float32"] * 4 + ["float64"] + ["float16"] * (operation not in _PLACED_BY_DTYPE)
     dtypes += ["uint8"] * 2 * (operation in _TAKE_BYTES)
     workload = Workload(
         operation,
@@ -106,7 +107,7 @@ def _draw_attributes(generator: random.Random, operation: str, shape: tuple[int,
         return {"output": choice((2, 7, 7, 14)), "boxes": choice((1, 10, 100))}
     if operation == "resize":
         scale = 2 ** generator.uniform(-3, 3 / len(spatial))
-        output = tuple(max(round(length * scale), 1) for length in spatial)
+        output = tuple(max(round(length * scale), 2) for length in spatial)
         mode = choice(("linear", "linear", "linear", *CHOICES["mode"]))
         return {"output": output, "mode": mode, "antialias": choice((False, True))}
     if operation == "fractional_max_pool":

@@ -94,7 +94,7 @@ class _Kernel:
         for row in simd.loop(first, end):
             numbers = [row / height.outputs, row % height.outputs] if depth else [row]
             starts = [place(n.astype(FLOAT64)) for place, n in zip(place_row, numbers, strict=True)]
-            self._pool_row(origin, starts, (top + row) * width.outputs)
+            self._pool_row(origin, starts, (top + row) * width.outputs, (top + end) * width.outputs)
 
     def _sample(self, *index: simd.Operand) -> Vector:
         samples = self.buffers.samples
@@ -120,7 +120,10 @@ class _Kernel:
 
         return place
 
-    def _pool_row(self, origin: Vector, starts: Sequence[Vector], target: Vector) -> None:
+    def _pool_row(
+        self, origin: Vector, starts: Sequence[Vector], target: Vector, limit: Vector
+    ) -> None:
+        """Write a row from `target` on. It may scribble on the later rows, up to `limit`."""
         reducer, width = self.reducer, self.axes[-1]
         for at in simd.loop(0, width.outputs, _LANES):
             offsets = [self.columns.load(at + lane) * width.step for lane in range(_LANES)]
@@ -131,7 +134,7 @@ class _Kernel:
             found = iter(reducer.finish(total.get(), 1, self.context))
             for buffer, dtype in zip(self.buffers[-3:], self.form.results, strict=True):
                 if dtype is not None:
-                    buffer.pointer(dtype).store(target + at, next(found), width.outputs - at)
+                    buffer.pointer(dtype, limit).store(target + at, next(found), width.outputs - at)
 
     def _read(self, offset: Vector, offsets: Sequence[Vector], indices: Vector) -> State:
         (values,) = self.buffers.source.pointer(self.form.source).moved(offset).gather(offsets)

@@ -14,16 +14,17 @@ from .._spec.dtypes import FLOAT32, FLOAT64
 from .._spec.pooling import Pooling
 from .._spec.windows import Rule, Sliding
 from .loops.base import MOST_SHORT_CELLS, Loop
-from .view import GLOBAL
+from .view import GLOBAL, View
 
 _LEAST_CELLS = 2**12  # below which a second pass costs more than it can save
 _DEEP = 12  # overlapping layers, from which on a pass of their own is quicker
 _SHORT_ROW = 8  # elements
 _WIDE = 8  # columns of a window, which then leave little for a second pass
 _FEW_WINDOWS, _LEAST_SHARED_CELLS = 32, 2**18  # too few to share out, among so many cells
-_PART = 2 * MOST_SHORT_CELLS  # of a huge window, pooled by themselves, and still in float64
 # With many channels, threads can share those instead, for as long as the caches hold the array.
-_PART_OF_MANY, _BEYOND_CACHES = 1024, 2**21
+_BEYOND_CACHES = 2**21  # cells
+# The pixels in a part of a huge window. With few channels it is long enough to be added in float64.
+_PART, _PART_OF_MANY = 2 * MOST_SHORT_CELLS, 1024
 
 Runner = Callable[..., Array]
 
@@ -54,6 +55,7 @@ class Passes:
         widens = pooling.operation == "sum" or pooling.volume > MOST_SHORT_CELLS
         self.between = FLOAT64 if adds and widens else result
         self._plans: dict[Hashable, Plan] = {}
+        self._plans_of_parts: dict[Hashable, tuple[Plan, Plan]] = {}
 
     def split(self, loop: Loop, shape: Shape, result_shape: Shape, order: Shape) -> Runner | None:
         """Give a `Call`'s `run`, if two passes are better than `loop` alone."""
@@ -68,20 +70,21 @@ class Passes:
                     self._rules(view.columns.axes, True), order, result_shape
                 )
         if view.columns.rule is GLOBAL and not (view.rows.pooled or view.layered):
-            part = _PART if view.known_channels else _PART_OF_MANY
             least = _LEAST_SHARED_CELLS if view.known_channels else _BEYOND_CACHES
-            if cells < least or view.columns.length(shape) < 4 * part:
-                return None
-            windows = math.prod(result_shape) // (
-                1 if view.known_channels else view.channels.length(shape)
+            length, part = (
+                view.columns.length(shape),
+                _PART if view.known_channels else _PART_OF_MANY,
             )
-            few = windows < _FEW_WINDOWS and self.pooling.divisor is None
-            return self._in_parts(loop, shape, result_shape, order, part) if few else None
+            if cells < least or length < 4 * part or self.pooling.divisor is not None:
+                return None
+            few = cells // (length * view.channels.length(shape)) < _FEW_WINDOWS
+            return self._in_parts(view, part, shape, result_shape, order) if few else None
         if view.layered:
             # The loops keep running folds along the rows and the columns, but not a third axis.
             slowest = [dimension for dimension in view.outer if dimension.pooled][-1]
             rule = slowest.sliding
-            if rule and rule.size >= _DEEP * rule.stride:
+            # At a stride the first pass also shrinks the array, so a second one costs little.
+            if rule and rule.size >= (_DEEP if rule.stride == 1 else 2 * rule.stride + 1):
                 return self._one_after_another(
                     self._rules(slowest.axes, False), order, result_shape
                 )
@@ -128,35 +131,47 @@ class Passes:
         return run
 
     def _in_parts(
-        self, loop: Loop, shape: Shape, result_shape: Shape, order: Shape, part: int
+        self, view: View, part: int, shape: Shape, result_shape: Shape, order: Shape
     ) -> Runner:
         """A window belongs to one thread, so pool a few huge ones in parts, and then join those."""
-        length, channels = loop.view.columns.length(shape), loop.view.channels.length(shape)
-        whole = (length // part - 1) * part  # the last part takes what is left over
+        length, channels = view.columns.length(shape), view.channels.length(shape)
+        slower = [shape[axis] for axis in order[: order.index(view.columns.axes[0])]]
         new_values = allocator(result_shape, self.result, order)
-        slower = order[: order.index(loop.view.columns.axes[0])]
 
         def run(x: Array, out: Array | None = None) -> Array:
-            lines = x.transpose(order).reshape(*(shape[axis] for axis in slower), length, channels)
-            pieces = [lines[..., :whole, :].reshape(*lines.shape[:-2], -1, part, channels)]
-            pieces += [lines[..., None, whole:, :]]
-            parts = [
-                self._run({piece.ndim - 2: GLOBAL}, piece, False)[..., 0, :] for piece in pieces
-            ]
+            lines = x.transpose(order).reshape(*slower, length, channels)
+            cut, join = self._part_plans(part, lines.dtype, lines.ndim)
+            parts = cut.bind(layout_of(lines)).run(lines)
+            joined = join.bind(layout_of(parts)).run(parts)
+            if self.pooling.operation == "mean":
+                joined = _scaled(joined, parts.shape[-2] * part / length)
             values = new_values() if out is None else out
-            joined = self._join(np.concatenate(parts, -2), length, part)
-            values.transpose(order)[...] = joined.reshape([result_shape[axis] for axis in order])
+            with np.errstate(over="ignore"):
+                values.transpose(order)[...] = joined.reshape([result_shape[a] for a in order])
             return values
 
         return run
 
-    def _join(self, parts: Array, length: int, part: int) -> Array:
-        """Pool the parts' results, which run along the last axis but one."""
-        if self.selects:
-            return self._run({parts.ndim - 2: GLOBAL}, parts, False)
-        weights = np.ones((parts.shape[-2], 1))
-        if self.pooling.operation == "mean":  # weighed first, so that no total overflows
-            weights *= part / length
-            weights[-1] = (part + length % part) / length
-        with np.errstate(all="ignore"):
-            return (parts * weights).sum(-2).astype(self.result)
+    def _part_plans(self, part: int, dtype: np.dtype, ndim: int) -> tuple[Plan, Plan]:
+        """Give the plans that pool the parts of the last axis but one, and that join those."""
+        if (plans := self._plans_of_parts.get((part, dtype, ndim))) is None:
+            operation, wide = self.pooling.operation, None if self.selects else FLOAT64
+            cutting = Pooling(operation, {ndim - 2: Sliding(part, part, rounding="ceil")}, wide)
+            if operation == "mean":  # the last part is short, and so weighs less
+                between = self.result if part == _PART else wide
+                cutting = replace(cutting, dtype=between, divisor=part, counts=False)
+            joining = Pooling(operation, {ndim - 2: GLOBAL}, wide)
+            plans = self._plans_of_parts[part, dtype, ndim] = (
+                self.make_plan(cutting, dtype, ndim),
+                self.make_plan(joining, cutting.result_dtype(dtype.newbyteorder("=")), ndim),
+            )
+        return plans
+
+
+def _scaled(means: Array, factor: float) -> Array:
+    """Multiply by a little over 1. Rounding must not carry the largest means to infinity."""
+    with np.errstate(over="ignore"):
+        scaled = means * factor
+    return np.where(
+        np.isinf(scaled) & np.isfinite(means), np.copysign(np.finfo("f8").max, means), scaled
+    )

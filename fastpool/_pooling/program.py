@@ -19,7 +19,7 @@ from .reducers import Needs, choose_reducer
 from .reducers.base import Reducer
 from .walk import LAYER_BYTES
 
-# That one core copies within its outer caches. `python -m benchmarks.calibrate` measures it.
+# That one core copies within its outer caches. asv's `estimates` suite checks it.
 BYTES_PER_SECOND = 6e10
 
 _UNEVEN: dict[type, Any] = {
@@ -42,7 +42,7 @@ class Program:
         if OPERATIONS[pooling.operation].reducer is None:
             self.reducer, parts = Statistic.of(pooling, needs.source, needs.masked), 1
         else:
-            self.reducer = choose_reducer(needs)
+            self.reducer = choose_reducer(needs._replace(can_add_narrow=loop.can_add_narrow))
             parts = len(self.reducer.parts)
         windows = [dimension.windows(shape, result_shape) for dimension in view.dimensions]
         uneven = {_UNEVEN[type(each)] for each in windows if type(each) in _UNEVEN}

@@ -62,14 +62,19 @@ def emit(arguments: Arguments, rank: int, stored: np.dtype, dtype: np.dtype) -> 
             along = coordinate(simd.arange(lanes, FLOAT64) + (left + at), width)
             offsets.store(at * rank, simd.interleave([along * slope for slope in columns[0]]))
 
-        for row in simd.loop(simd.maximum(first - top, 0), simd.minimum(end - top, job.rows)):
+        stop = simd.minimum(end - top, job.rows)
+        # A row that is shorter than a vector may scribble on this task's later rows.
+        limit = simd.where(tiles > 1, 0, (item * job.rows + stop) * width * rank)
+        for row in simd.loop(simd.maximum(first - top, 0), stop):
             start, rest = columns[rank], row
             for number in range(1, rank):
                 length = grid.length(rank - number)
                 down, rest = coordinate(rest % length, length), rest / length
                 start = [a + down * b for a, b in zip(start, columns[number], strict=True)]
             starts = simd.interleave([simd.full(each, working, lanes) for each in start])
-            target = grid.pointer(dtype).moved(((item * job.rows + row) * width + left) * rank)
+            target = grid.pointer(dtype, limit).moved(
+                ((item * job.rows + row) * width + left) * rank
+            )
             for wanted in simd.loop(0, points, lanes):
                 at = simd.maximum(simd.minimum(wanted, points - lanes), 0)  # overlap, to be whole
                 values = offsets.load(at * rank, lanes * rank) + starts

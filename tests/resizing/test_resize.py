@@ -362,3 +362,22 @@ def test_a_plan_that_drops_its_tables_fills_them_again(monkeypatch):
 def test_the_gradients_refusals(words, upstream, x):
     with pytest.raises((ValueError, TypeError), match=f"^grad.resize: .*{words}"):
         fp.grad.resize(upstream, x, 2)
+
+
+@pytest.mark.parametrize(
+    ("mode", "factors", "pooled"),
+    [
+        ("area", (2, 3), True),
+        ("linear", (2, 2), True),
+        ("area", (1, 4), True),
+        ("linear", (2, 4), False),
+        ("cubic", (2, 2), False),
+    ],
+)
+def test_whole_blocks_of_integers_are_pooled(monkeypatch, mode, factors, pooled):
+    x, sizes = noise((12, 36, 3), "u1"), {0: 12 // factors[0], 1: 36 // factors[1]}
+    if pooled:
+        monkeypatch.delattr(program.Filterer, "program")
+    for view in x, np.asfortranarray(x):
+        got = resize(view, sizes, mode, antialias=False)
+        assert_rounded_from(got, reference.resize(x, sizes, mode, antialias=False))

@@ -15,7 +15,7 @@ import fastpool.onnx
 import fastpool.pillow
 import fastpool.torch
 from fastpool import _dispatch
-from fastpool._resizing import copying, ordering, program, tiling
+from fastpool._resizing import copying, ordering, plan, program, tiling
 
 pytestmark = pytest.mark.usefixtures("target", "guarded")
 seeds = st.integers(0, 2**32 - 1)
@@ -50,6 +50,7 @@ def forcing(way, across_first=False, small=False):
     patches = [
         mock.patch.object(program, "choose_way", forced_way),
         mock.patch.object(ordering, "_across_first", lambda *_: across_first),
+        mock.patch.object(plan, "_LARGEST_BLOCK", 1),
     ]
     if way == "columns":
         patches.append(mock.patch.multiple(tiling, can_look_up=_never, SMALL_PIXEL=0))

@@ -11,9 +11,7 @@ from ..view import View
 LONGEST_CHAIN = 256  # of float32 additions, one after another, that stays within about 1e-5
 MOST_SHORT_CELLS = 2**14  # a larger window is added up in float64, whatever its chains
 PREFETCH_BYTES = 4096  # far enough ahead to hide the latency of main memory
-LARGEST_STEP = (
-    4096  # stride or dilation with which a row's windows still share cache lines or pages
-)
+LARGEST_STEP = 4096  # of a stride or dilation, beyond which whole vectors would be mostly gaps
 
 
 class Setup(NamedTuple):
@@ -33,6 +31,7 @@ class Loop(abc.ABC):
     emit: ClassVar[Emit]  # takes the kernel's arguments, `Traits`, the reducer and `choices`
     effort: float = 1  # about how many times as long as a copy of its input and result it takes
     has_lines = False  # it folds rows into scratch memory, which costs some time for each row
+    can_add_narrow = False  # it can use `Reducer.adds_narrow_first`
     safe_cells = LONGEST_CHAIN  # so many in a window never make a longer chain
 
     def __init__(self, pooling: Pooling, view: View) -> None:

@@ -8,6 +8,7 @@ does that side by side. Then one tree of shuffles folds the lanes of them all.
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from ..._spec.dtypes import INT64
 from ..._spec.pooling import Pooling
 from ..._spec.windows import Transposed
 from ..job import Traits
-from ..reducers.base import Reducer, State
+from ..reducers.base import Cells, Reducer, State
 from ..states import NO_SCRIBBLING, Lines, Reduction, lanes_of_pixels, pinned, shuffled
 from ..view import GLOBAL, View
 from ..walk import Block, Place, divide_round_up
@@ -30,6 +31,7 @@ from .base import LONGEST_CHAIN, NO_SETUP, PREFETCH_BYTES, Loop, Setup
 _SOURCE_ROWS = 32  # that a group goes down before the next one starts, if there are no lines
 _SOURCE_TILE = 2**15  # pixels
 _LONG_RUN = 16  # vectors, from which on windows are folded one after another
+_ADDED_NARROW = 8  # vectors
 
 
 @dataclass(frozen=True)
@@ -260,6 +262,14 @@ class _Kernel:
             self.reduction.inspect(states)
         return states
 
+    def _read_added(self, starts: Sequence[Place], row: Place, pixel: Vector) -> State:
+        """Do as `_read` does in the source, but add the vectors up in pairs before lifting them."""
+        source = self.reduction.source.values.moved(row.offset + pixel * self.form.channels)
+        cells = [source.load(start.offset, self.form.lanes) for start in starts]
+        while len(cells) > 1:
+            cells = list(map(operator.add, cells[::2], cells[1::2]))
+        return self.reducer.lift(Cells(cells[0]), self.reduction.context)
+
     def _add(self, totals: Variable[list[State]], states: Sequence[State]) -> None:
         totals.set([self.reducer.combine(*pair) for pair in zip(totals.get(), states, strict=True)])
 
@@ -273,17 +283,23 @@ class _Kernel:
         kept = Lines(reducer, simd.stack(capacity * reducer.state_bytes), simd.integer(capacity))
         kept.clear(0, capacity)
         pixels = range(0, max(form.group // 2, 2) * form.pixels, form.pixels)  # to hide latency
+        narrow_first = reducer.adds_narrow_first
+        if narrow_first:
+            pixels = range(0, _ADDED_NARROW * form.pixels, form.pixels)
         stride = len(pixels) * form.pixels
         per_line = simd.CACHE_LINE // self.job.traits.source.itemsize
         lines_read = range(0, stride * form.channels, per_line)
         for number in simd.loop(0, group.windows):
             start = Place(places.load(2 * number), places.load(2 * number + 1))
             abreast = [start.moved(pixel * form.channels, pixel * index_step) for pixel in pixels]
-            totals = Variable([reducer.identity(form.lanes)] * len(pixels))
+            totals = Variable([reducer.identity(form.lanes)] * (1 if narrow_first else len(pixels)))
             for pixel in simd.loop(0, group.common & -stride, stride):
                 for line in lines_read:
                     rows.prefetch(row.offset + start.offset + pixel * form.channels + line)
-                self._add(totals, self._read(rows, abreast, row, pixel))
+                if narrow_first:
+                    self._add(totals, [self._read_added(abreast, row, pixel)])
+                else:
+                    self._add(totals, self._read(rows, abreast, row, pixel))
             total = Variable([reducer.fold(totals.get())])
             for pixel in simd.loop(group.common & -stride, group.common, form.pixels):
                 self._add(total, self._read(rows, [start], row, pixel))
@@ -338,6 +354,8 @@ class Runs(Loop):
     def __init__(self, pooling: Pooling, view: View) -> None:
         super().__init__(pooling, view)
         self.has_lines = view.rows.pooled or view.layered
+        # The lanes that three channels leave unused would need a mask.
+        self.can_add_narrow = not self.has_lines and view.known_channels != 3
         self.safe_cells = LONGEST_CHAIN * (1 if self.has_lines else 8)
 
     def applies(self) -> bool:

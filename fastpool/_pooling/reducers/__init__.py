@@ -30,6 +30,7 @@ class Needs(NamedTuple):
     long: bool  # float32 would drift over so many additions
     wide_indices: bool  # they do not fit int32
     failures: int = 0  # how many quicker reducers have given up
+    can_add_narrow: bool = False  # the loop can use `Reducer.adds_narrow_first`
 
     @property
     def result(self) -> np.dtype:
@@ -40,6 +41,12 @@ class Needs(NamedTuple):
         operation = OPERATIONS[self.pooling.operation]
         dtype = operation.accumulator(self.source, self.result, self.cells)
         return FLOAT64 if self.long and dtype == FLOAT32 else dtype
+
+    @property
+    def adds_narrow_first(self) -> bool:
+        """A first try may, if it uses float64 only to keep a long sum from drifting."""
+        only_for_drift = self.long and self.source == self.result == FLOAT32
+        return self.can_add_narrow and only_for_drift and not self.failures
 
     def watched(self, exponent: float = 1) -> Literal["totals", "cells"] | None:
         """Give what a sum of powers is to watch for an overflow."""
@@ -142,7 +149,11 @@ def choose_reducer(needs: Needs) -> Reducer:
     pooling = needs.pooling
     name = OPERATIONS[pooling.operation].reducer
     reducer, holes = _REDUCERS[name](needs), Holes.of(pooling, needs.source, needs.masked)
-    if holes.possible and isinstance(reducer, Variance):
+    is_whole = not holes.possible and pooling.fill is None
+    if is_whole and type(reducer) in (Sum, Mean) and needs.adds_narrow_first:
+        # Widening takes longer than adding. Pairs of equal cells still add up exactly.
+        reducer = replace(reducer, watches="totals", narrow_first=True)  # type: ignore[call-arg]
+    elif holes.possible and isinstance(reducer, Variance):
         reducer = SkippingVariance(reducer.accumulator, reducer, holes)
     elif holes.possible:
         counts = name in ("mean", "share") and pooling.counts

@@ -145,6 +145,11 @@ class Reducer(abc.ABC):
         return False
 
     @property
+    def adds_narrow_first(self) -> bool:
+        """Whether a loop may add a few float32 cells in pairs, and then `lift` their total."""
+        return False
+
+    @property
     def drops_nan(self) -> bool:
         """Whether ``combine(a, b)`` is `b` where `a` is NaN, so that NaN can mask lanes out."""
         return False

@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -21,6 +21,11 @@ _HEADROOM = 2.0**64  # more than the cells of any window
 class Sum(Reducer):
     # What sounds the alarm for an overflow. Watching the totals is quicker, but NaN sounds it too.
     watches: Literal["totals", "cells"] | None
+    narrow_first: bool = field(default=False, kw_only=True)
+
+    @property
+    def adds_narrow_first(self) -> bool:
+        return self.narrow_first
 
     @property
     def adds_integers(self) -> bool:
