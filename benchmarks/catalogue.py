@@ -153,6 +153,9 @@ _DESCRIPTIONS = {
         global-few-planes  adaptive_avg_pool shape=1,3,1478,453 output=1
         global-last        adaptive_avg_pool shape=1,64,128,128 output=1 layout=last
         global-view-last   adaptive_avg_pool shape=1,32,238,460 output=1 layout=last view=stepped
+        global-crop-last   adaptive_avg_pool shape=1,64,238,460 output=1 layout=last view=cropped
+        global-one-plane   adaptive_avg_pool shape=1,1,3000,3000 output=1
+        moving-max-long    max_pool shape=1,1,20000 size=2001 stride=1 padding=1000
         small-volumes      avg_pool shape=32,384,4,2,4 dtype=float64 size=2
         nine-by-nine-1d    max_pool shape=32,1,2747 size=9 padding=4 view=stepped
         thick-windows-last avg_pool shape=2,10,24,53,39 size=7 stride=3 layout=last

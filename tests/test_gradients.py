@@ -5,29 +5,13 @@ import pytest
 from harness import exhaustive
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
-from sampling_strategies import images, point_clouds, point_shapes
+from numpy.testing import assert_array_equal
+from slopes import assert_slope, noise
 from strategies import adaptive_cases, in_order, seeds, sliding_cases
 
 import fastpool as fp
 
 SHARED = st.sampled_from([(8,), (2, 2), (3, 3), (8, 9), (2, 3, 2)]).flatmap(sliding_cases)
-
-
-def noise(seed, like):
-    return np.random.default_rng(seed).standard_normal(np.shape(like))
-
-
-def assert_slope(function, at, upstream, gradient, seed):
-    """Compare a gradient with a central difference along a random direction."""
-    assert (gradient.shape, gradient.dtype) == (at.shape, at.dtype)
-    step = 1e-7 * noise(seed + 1, at)
-    ahead, behind = np.empty_like(at), np.empty_like(at)
-    ahead[...], behind[...] = at + step, at - step
-    with np.errstate(invalid="ignore"):
-        change = np.nan_to_num(function(ahead) - function(behind)) * upstream
-    scale = np.abs(change).sum() + 1e-7
-    assert_allclose(2 * (gradient * step).sum() / scale, change.sum() / scale, rtol=0, atol=2e-6)
 
 
 @pytest.mark.parametrize(
@@ -98,28 +82,6 @@ def test_halves_add_up_in_float32():
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize(
-    ("rank", "mode", "padding"),
-    [
-        (1, "cubic", "border"),
-        (2, "linear", "constant"),
-        (2, "cubic", "wrap"),
-        (3, "linear", "reflection"),
-        (1, "nearest", "constant"),
-    ],
-)
-@given(data=st.data(), seed=seeds)
-def test_sample(rank, mode, padding, data, seed):
-    x = data.draw(images(rank, "f8"))
-    points = data.draw(point_clouds((*data.draw(point_shapes), rank), -4, max(x.shape[2:]) + 3))
-    points = np.moveaxis(points, -1, 0) + 0.02  # off the kinks
-    options = {"mode": mode, "padding_mode": padding, "fill": 3}
-    upstream = noise(seed + 2, fp.sample(x, points, **options))
-    of_x, of_points = fp.grad.sample(upstream, x, points, **options)
-    assert_slope(lambda x: fp.sample(x, points, **options), x, upstream, of_x, seed)
-    assert_slope(lambda points: fp.sample(x, points, **options), points, upstream, of_points, seed)
-
-
 @pytest.mark.parametrize(
     ("name", "arguments"),
     [

@@ -21,6 +21,7 @@ from strategies import (
 )
 
 import fastpool as fp
+from fastpool._pooling import passes
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 TOLERANCE = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 1e-2}
@@ -261,11 +262,34 @@ def test_unpool(dtype, case, seed):
     "shape", [(1, 1, 640, 500), (1, 3, 1009, 90), (2, 1, 300_000), (1, 1, 262_147)]
 )
 @pytest.mark.parametrize("layout", [np.asarray, channels_last])
-def test_a_few_huge_windows(shape, layout):
+def test_a_few_huge_windows(monkeypatch, shape, layout):
+    monkeypatch.setattr(passes, "_LEAST_SHARED_CELLS", 2**18)
     x = layout(np.random.default_rng(0).standard_normal(shape).astype("f4"))
     axes = tuple(range(2, x.ndim))
     assert_array_equal(fp.global_max_pool(x), x.max(axes, keepdims=True), strict=True)
     assert_close(fp.global_avg_pool(x), x.mean(axes, "f8", keepdims=True), x.dtype)
+
+
+def test_a_few_huge_windows_of_many_channels_in_a_crop():
+    whole = channels_last(np.random.default_rng(0).standard_normal((1, 70, 200, 210), "f4"))
+    x = whole[..., 3:-4]
+    windows = {2: reference.adaptive(200, 1), 3: reference.adaptive(203, 2)}
+    assert_array_equal(
+        fp.adaptive_max_pool(x, (1, 2)), reference.pool(x, windows, reference.extreme(True))
+    )
+    assert_close(
+        fp.adaptive_avg_pool(x, (1, 2)), reference.pool(x, windows, reference.mean()), x.dtype
+    )
+    whole[...] = 0.1
+    assert (fp.global_avg_pool(x) == np.float32(0.1)).all()
+
+
+@pytest.mark.parametrize("layout", [np.asarray, channels_last])
+def test_thick_windows_at_a_stride(layout):
+    x = layout(random_array(0, (1, 6, 13, 11, 12), "f4", special=True))
+    windows = {axis: reference.sliding(x.shape[axis], 5, 2, 2, 2) for axis in (2, 3, 4)}
+    got = fp.avg_pool(x, (5, 5, 5), stride=2, padding=2)
+    assert_close(got, reference.pool(x, windows, reference.mean()), x.dtype)
 
 
 @pytest.mark.parametrize("count_padding", [False, True])

@@ -96,7 +96,7 @@ def test_mean_of_a_million_equal_values_is_that_value(layout, channels):
             assert_array_equal(got, np.broadcast_to(values, got.shape), strict=True)
 
 
-@pytest.mark.parametrize("shape", [(3, 1, 140_001), (40, 2, 20_001), (1, 70, 40_001)])
+@pytest.mark.parametrize("shape", [(3, 1, 700_001), (40, 2, 20_001), (1, 70, 40_001)])
 def test_long_float32_sums_are_exact_on_equal_cells_and_never_overflow(shape):
     x = np.full((shape[0], shape[2], shape[1]), 0.1, "f4")
     for value in 0.1, 3e38, -1e-42:

@@ -139,20 +139,6 @@ def test_wild_grids(mode, padding, want):
     assert_array_equal(got.ravel(), want)
 
 
-@pytest.mark.parametrize("aligned", [False, True])
-@pytest.mark.parametrize("spatial", [(5,), (4, 1), (3, 4, 6), (7, 35), (2, 9000)])
-def test_affine_grid(target, guarded, spatial, aligned):
-    rank = len(spatial)
-    theta = random_array(0, (2, rank, rank + 1), "f4")
-    edges = [1 if aligned and n > 1 else 1 - 1 / n for n in spatial]
-    axes = np.meshgrid(
-        *(np.linspace(-e, e, n) for e, n in zip(edges, spatial, strict=True)), indexing="ij"
-    )
-    want = np.einsum("nij,j...->n...i", theta, [*axes[::-1], np.ones(spatial)])
-    got = fp.affine_grid(np.asfortranarray(theta), (2, 3, *spatial), align_corners=aligned)
-    assert_close(got, want, theta.dtype)
-
-
 def test_output_sizes_that_share_a_plan_stay_apart():
     x, matrix = random_array(0, (9, 11), "f4"), [[1, 0, 0.5], [0, 1, 1]]
     whole = fp.warp_affine(x, matrix, (12, 12))

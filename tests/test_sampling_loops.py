@@ -302,3 +302,27 @@ def test_bytes_are_close_and_alike_in_any_layout(layout):
     got = fp.sample(laid_out(x, layout), points.astype("f4"))
     assert_close(got, reference.sample(x, points.astype("f4"), "linear", "constant"), "u1")
     assert_array_equal(got, fp.sample(np.asfortranarray(x), points.astype("f4")))
+
+
+@pytest.mark.parametrize("aligned", [False, True])
+@pytest.mark.parametrize("spatial", [(5,), (4, 1), (3, 4, 6), (7, 35), (2, 9000)])
+def test_affine_grid(target, guarded, spatial, aligned):
+    rank = len(spatial)
+    theta = random_array(0, (2, rank, rank + 1), "f4")
+    edges = [1 if aligned and n > 1 else 1 - 1 / n for n in spatial]
+    axes = np.meshgrid(
+        *(np.linspace(-e, e, n) for e, n in zip(edges, spatial, strict=True)), indexing="ij"
+    )
+    want = np.einsum("nij,j...->n...i", theta, [*axes[::-1], np.ones(spatial)])
+    got = fp.affine_grid(np.asfortranarray(theta), (2, 3, *spatial), align_corners=aligned)
+    assert_close(got, want, theta.dtype)
+
+
+@pytest.mark.parametrize("layout", ["planes", "3 together"])
+def test_points_on_whole_pixels_copy_their_cells(target, guarded, layout):
+    x = laid_out(random_array(0, (1, 3, 70, 70), "f4", special=True), layout)
+    quarter_turn = [[0, 1, 0], [-1, 0, 69]]
+    with reaching(by_points):
+        assert_array_equal(fp.warp_affine(x, quarter_turn), np.rot90(x, axes=(2, 3)))
+        widened = fp.warp_affine(x[0, 0], quarter_turn, dtype="f8")
+    assert_array_equal(widened, np.rot90(x[0, 0]).astype("f8"), strict=True)

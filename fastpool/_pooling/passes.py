@@ -20,9 +20,7 @@ _LEAST_CELLS = 2**12  # below which a second pass costs more than it can save
 _DEEP = 12  # overlapping layers, from which on a pass of their own is quicker
 _SHORT_ROW = 8  # elements
 _WIDE = 8  # columns of a window, which then leave little for a second pass
-_FEW_WINDOWS, _LEAST_SHARED_CELLS = 32, 2**18  # too few to share out, among so many cells
-# With many channels, threads can share those instead, for as long as the caches hold the array.
-_BEYOND_CACHES = 2**21  # cells
+_FEW_WINDOWS, _LEAST_SHARED_CELLS = 32, 2**21  # too few to share out, among so many cells
 # The pixels in a part of a huge window. With few channels it is long enough to be added in float64.
 _PART, _PART_OF_MANY = 2 * MOST_SHORT_CELLS, 1024
 
@@ -52,58 +50,60 @@ class Passes:
         plain = plain and pooling.nodata is None
         self.allowed = plain and (self.selects or adds)
         # A float32 between the passes could overflow in a sum, or round a long mean.
-        widens = pooling.operation == "sum" or pooling.volume > MOST_SHORT_CELLS
+        slides = all(isinstance(rule, Sliding) for rule in pooling.windows.values())
+        widens = pooling.operation == "sum" or not slides or pooling.volume > MOST_SHORT_CELLS
         self.between = FLOAT64 if adds and widens else result
         self._plans: dict[Hashable, Plan] = {}
         self._plans_of_parts: dict[Hashable, tuple[Plan, Plan]] = {}
 
     def split(self, loop: Loop, shape: Shape, result_shape: Shape, order: Shape) -> Runner | None:
         """Give a `Call`'s `run`, if two passes are better than `loop` alone."""
-        view = loop.view
-        if (cells := math.prod(shape)) < _LEAST_CELLS:
+        view, cells = loop.view, math.prod(shape)
+        if cells >= _LEAST_SHARED_CELLS and (run := self._few(view, shape, result_shape, order)):
+            return run
+        if not (view.outer or loop.has_lines) or cells < _LEAST_CELLS:
             return None
-        if cells >= _LEAST_SHARED_CELLS and view.rows.pooled and not view.known_channels:
-            # Each row of a few huge windows can go to a thread of its own.
-            windows = math.prod(result_shape) // view.channels.length(shape)
-            if windows < _FEW_WINDOWS and view.columns.most_taps(shape, result_shape) >= _WIDE:
-                return self._one_after_another(
-                    self._rules(view.columns.axes, True), order, result_shape
-                )
-        if view.columns.rule is GLOBAL and not (view.rows.pooled or view.layered):
-            least = _LEAST_SHARED_CELLS if view.known_channels else _BEYOND_CACHES
-            length, part = (
-                view.columns.length(shape),
-                _PART if view.known_channels else _PART_OF_MANY,
-            )
-            if cells < least or length < 4 * part or self.pooling.divisor is not None:
+        first = self._before_deep_axis(view) or self._narrow_columns(loop, shape)
+        return self._one_after_another(first, order, result_shape) if first else None
+
+    def _few(self, view: View, shape: Shape, result_shape: Shape, order: Shape) -> Runner | None:
+        """A window belongs to one thread, so cut up those that are too few to share out."""
+        if math.prod(result_shape) >= _FEW_WINDOWS * view.channels.length(shape):
+            return None
+        has_many = not view.known_channels
+        if view.rows.pooled:
+            if not has_many or view.columns.most_taps(shape, result_shape) < _WIDE:
                 return None
-            few = cells // (length * view.channels.length(shape)) < _FEW_WINDOWS
-            return self._in_parts(view, part, shape, result_shape, order) if few else None
-        if view.layered:
-            # The loops keep running folds along the rows and the columns, but not a third axis.
-            slowest = [dimension for dimension in view.outer if dimension.pooled][-1]
-            rule = slowest.sliding
-            # At a stride the first pass also shrinks the array, so a second one costs little.
-            if rule and rule.size >= (_DEEP if rule.stride == 1 else 2 * rule.stride + 1):
-                return self._one_after_another(
-                    self._rules(slowest.axes, False), order, result_shape
-                )
-        columns = view.columns
-        rows = view.rows.sliding
-        if (
-            loop.has_lines
-            and rows
-            and rows.size > rows.stride
-            and columns.pooled
-            and len(columns.axes) == 1
-        ):
-            length = shape[columns.axes[0]]
-            if length * view.least_channels <= _SHORT_ROW and view.rows.length(shape) >= 256:
-                # Once the columns are done, they are channels, and the rows are one long line.
-                covers = isinstance(columns.rule, Sliding) and columns.rule.on(length).cover_axis
-                first: dict[int, Any] = {columns.axes[0]: GLOBAL if covers else columns.rule}
-                return self._one_after_another(first, order, result_shape)
-        return None
+            return self._one_after_another(
+                self._rules(view.columns.axes, True), order, result_shape
+            )
+        if view.columns.rule is not GLOBAL or view.layered or self.pooling.divisor is not None:
+            return None
+        part = _PART_OF_MANY if has_many else _PART
+        if view.columns.length(shape) < 4 * part:
+            return None
+        return self._in_parts(view, part, shape, result_shape, order)
+
+    def _before_deep_axis(self, view: View) -> Mapping[int, Rule] | None:
+        """The loops keep running folds along the rows and the columns, but not a third axis."""
+        pooled = [dimension for dimension in view.outer if dimension.pooled]
+        if not (pooled and (rule := pooled[-1].sliding)):
+            return None
+        # At a stride the first pass also shrinks the array, so a second one costs little.
+        is_deep = rule.size >= (_DEEP if rule.stride == 1 else 2 * rule.stride + 1)
+        return self._rules(pooled[-1].axes, False) if is_deep else None
+
+    def _narrow_columns(self, loop: Loop, shape: Shape) -> Mapping[int, Rule] | None:
+        """Once a few columns are done, they are channels, and the rows are one long line."""
+        view, rows, columns = loop.view, loop.view.rows.sliding, loop.view.columns
+        overlaps = rows and rows.size > rows.stride
+        if not (loop.has_lines and overlaps and columns.pooled and len(columns.axes) == 1):
+            return None
+        length = shape[columns.axes[0]]
+        if length * view.least_channels > _SHORT_ROW or view.rows.length(shape) < 256:
+            return None
+        covers = isinstance(columns.rule, Sliding) and columns.rule.on(length).cover_axis
+        return {columns.axes[0]: GLOBAL} if covers else self._rules(columns.axes, True)
 
     def _rules(self, axes: Shape, among: bool) -> dict[int, Rule]:
         return {a: rule for a, rule in self.pooling.windows.items() if (a in axes) == among}
@@ -133,7 +133,7 @@ class Passes:
     def _in_parts(
         self, view: View, part: int, shape: Shape, result_shape: Shape, order: Shape
     ) -> Runner:
-        """A window belongs to one thread, so pool a few huge ones in parts, and then join those."""
+        """Pool global windows in parts, and then join those."""
         length, channels = view.columns.length(shape), view.channels.length(shape)
         slower = [shape[axis] for axis in order[: order.index(view.columns.axes[0])]]
         new_values = allocator(result_shape, self.result, order)

@@ -142,6 +142,12 @@ class Reduction:
         self.inspect(lifted)
         return self.reducer.fold(lifted)
 
+    def lift_total(self, cells: Sequence[Vector]) -> State:
+        """Add a power of two of vectors in pairs, for a reducer that `adds_narrow_first`."""
+        while len(cells) > 1:
+            cells = [a + b for a, b in zip(cells[::2], cells[1::2], strict=True)]
+        return self.reducer.lift(Cells(cells[0]), self.context)
+
     def add(self, total: Variable[State], state: State) -> None:
         total.set(self.reducer.combine(total.get(), state))
 

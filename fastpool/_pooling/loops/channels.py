@@ -13,15 +13,18 @@ from ... import _simd as simd
 from ..._runtime.arguments import Arguments
 from ..._simd import Operand, Pointer, Variable, Vector
 from ..._spec.dtypes import INT64
+from ..._spec.pooling import Pooling
 from ..._spec.windows import Taps
 from ..job import Traits
 from ..reducers.base import Divisor, Reducer, State
-from ..states import Lines, Reduction
+from ..states import Lines, Reduction, Source
+from ..view import View
 from ..walk import Block, Place, divide_round_up
 from .base import PREFETCH_BYTES, Loop
 
 _UNROLLED_CELLS = 16  # the most in one layer of a window that gets straight-line code
 _ABREAST = 4
+_ADDED_NARROW = 4  # taps
 # The columns that are read side by side, and added up apart before they join the window's total.
 # With many channels each is a stream of its own in memory, of which a CPU follows only a few.
 _STRETCH, _SHORT_STRETCH, _MANY_CHANNELS = 32, 8, 256
@@ -169,10 +172,15 @@ class _Kernel:
                             self.totals.store(at, total)
                 column.set(column.get() + 1)
 
+    def _source(self, row: Operand, tap: Operand) -> Source:
+        rows, columns = self.job.rows, self.job.columns
+        down, along = row * rows.dilation, tap * columns.dilation
+        return self.reduction.source.moved(down * rows.step + along * columns.step)
+
     def _read(self, corner: Place, row: Operand, tap: Operand, ahead: Vector | None) -> State:
         rows, columns = self.job.rows, self.job.columns
         down, along = row * rows.dilation, tap * columns.dilation
-        source = self.reduction.source.moved(down * rows.step + along * columns.step)
+        source = self._source(row, tap)
         if ahead is not None:
             source.moved(ahead).prefetch(corner.offset, self.form.lanes)
         # The corner's index is spread over the lanes once for all the taps.
@@ -251,9 +259,18 @@ class _Kernel:
         for place in block.layers.each(corner):
             part = Variable(identity)
             for row in simd.loop(*piece.rows):
-                for tap in simd.loop(*piece.taps):
-                    cells = self._read(place, row, tap, piece.ahead)
-                    reduction.add(part, reduction.fold_cells([cells]))
+                rest = piece.taps[0]
+                if self.reducer.adds_narrow_first:
+                    rest += piece.taps[1] - rest & -_ADDED_NARROW
+                    for tap in simd.loop(piece.taps[0], rest, _ADDED_NARROW):
+                        taps = [self._source(row, tap + n) for n in range(_ADDED_NARROW)]
+                        for each in taps:
+                            each.prefetch(place.offset + piece.ahead, lanes)
+                        cells = [each.values.load(place.offset, lanes, self.count) for each in taps]
+                        reduction.add(part, reduction.lift_total(cells))
+                for tap in simd.loop(rest, piece.taps[1]):
+                    lifted = self._read(place, row, tap, piece.ahead)
+                    reduction.add(part, reduction.fold_cells([lifted]))
             reduction.add(total, part.get())
         return total.get()
 
@@ -266,6 +283,10 @@ def emit(arguments: Arguments, traits: Traits, reducer: Reducer, form: Form) -> 
 
 class Channels(Loop):
     emit = emit
+
+    def __init__(self, pooling: Pooling, view: View) -> None:
+        super().__init__(pooling, view)
+        self.can_add_narrow = view.columns.sliding is None  # others rarely need float64
 
     def applies(self) -> bool:
         return True

@@ -8,7 +8,6 @@ does that side by side. Then one tree of shuffles folds the lanes of them all.
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -21,7 +20,7 @@ from ..._spec.dtypes import INT64
 from ..._spec.pooling import Pooling
 from ..._spec.windows import Transposed
 from ..job import Traits
-from ..reducers.base import Cells, Reducer, State
+from ..reducers.base import Reducer, State
 from ..states import NO_SCRIBBLING, Lines, Reduction, lanes_of_pixels, pinned, shuffled
 from ..view import GLOBAL, View
 from ..walk import Block, Place, divide_round_up
@@ -265,10 +264,7 @@ class _Kernel:
     def _read_added(self, starts: Sequence[Place], row: Place, pixel: Vector) -> State:
         """Do as `_read` does in the source, but add the vectors up in pairs before lifting them."""
         source = self.reduction.source.values.moved(row.offset + pixel * self.form.channels)
-        cells = [source.load(start.offset, self.form.lanes) for start in starts]
-        while len(cells) > 1:
-            cells = list(map(operator.add, cells[::2], cells[1::2]))
-        return self.reducer.lift(Cells(cells[0]), self.reduction.context)
+        return self.reduction.lift_total([source.load(at.offset, self.form.lanes) for at in starts])
 
     def _add(self, totals: Variable[list[State]], states: Sequence[State]) -> None:
         totals.set([self.reducer.combine(*pair) for pair in zip(totals.get(), states, strict=True)])
