@@ -56,7 +56,7 @@ class _Piece(NamedTuple):
     taps: tuple[Vector, Vector]
     is_first: Vector
     is_last: Vector
-    ahead: Vector  # by which to prefetch
+    ahead: Vector  # how far on the next piece is
 
 
 class _Kernel:
@@ -226,17 +226,14 @@ class _Kernel:
         is_small = (rows * taps <= 2 * stretch) | bool(self.form.rows)
         height, width = simd.where(is_small, rows, 1), simd.where(is_small, taps, stretch)
         down, along = (each.dilation * each.step for each in (self.job.rows, self.job.columns))
-        corner, going = (
-            Variable((simd.integer(0), simd.integer(0))),
-            Variable(simd.full(True, bool)),
-        )
+        zero, advance = simd.integer(0), self.job.columns.advance()
+        corner, going = Variable((zero, zero)), Variable(simd.full(True, bool))
         for _ in simd.loop_while(going.get):
             row, tap = corner.get()
             ends_row = tap + width >= taps
             is_last = ends_row & (row + height >= rows)
-            onward = simd.where(
-                ends_row, down - tap * along, simd.maximum(width * along, self.ahead)
-            )
+            next_row = simd.where(is_last, advance - row * down, down) - tap * along
+            onward = simd.where(ends_row, next_row, simd.maximum(width * along, self.ahead))
             yield _Piece(
                 rows=(row, row + height),
                 taps=(tap, simd.minimum(tap + width, taps)),
@@ -244,9 +241,8 @@ class _Kernel:
                 is_last=is_last,
                 ahead=simd.where(is_small, self.ahead, onward),
             )
-            corner.set(
-                (simd.where(ends_row, row + height, row), simd.where(ends_row, 0, tap + width))
-            )
+            tap = simd.where(ends_row, 0, tap + width)
+            corner.set((simd.where(ends_row, row + height, row), tap))
             going.set(~is_last)
 
     def _fold_piece(self, block: Block, corner: Place, piece: _Piece, at: Vector) -> State:
