@@ -340,3 +340,14 @@ def test_a_mask_in_another_order_and_out():
 def test_errors_help_with_the_usual_slips(call, words):
     with pytest.raises(ValueError, match=words):
         call(np.ones((4, 3, 5, 7), "f4"))
+
+
+@pytest.mark.parametrize("nodata", [0, 255])
+def test_an_overshoot_is_not_clipped_to_nodata(nodata):
+    x, points = np.uint8([1, 1, 1, 254, 254, 254, 1, 1]), [np.arange(1, 6, 0.25)]
+    expected = fp.sample(x, points, mode="cubic", padding_mode="border")
+    assert nodata in expected
+    expected[expected == nodata] = 254 if nodata else 1
+    assert_array_equal(
+        fp.sample(x, points, mode="cubic", padding_mode="border", nodata=nodata), expected
+    )

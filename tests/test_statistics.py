@@ -316,3 +316,11 @@ BYTES, ONES = np.ones((4, 4), "u1"), np.ones((4, 4))
 def test_refusals(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_a_variance_near_the_largest_float_is_numpys():
+    x = np.random.default_rng(0).standard_normal((3, 1000)) * 1e152
+    x[2] = 1
+    want = x.var(1, keepdims=True)
+    assert np.isfinite(want).all()
+    np.testing.assert_allclose(fp.var_pool(x, (1, 1000)), want, rtol=1e-12)

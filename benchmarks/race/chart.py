@@ -21,7 +21,7 @@ def draw_chart(results: Results, setting: Sequence[str], path: Path) -> None:
     groups = {group: outcomes for group, outcomes in groups.items() if outcomes}
     if not groups:
         return
-    figure = Figure((9, 1.4 + 0.42 * len(groups)), layout="constrained")
+    figure = Figure((9, 1.3 + 0.3 * len(groups)), layout="constrained")
     panel, labels, least = figure.subplots(), [], 0.7
     for row, (group, outcomes) in enumerate(groups.items()):
         heights = row + np.linspace(-0.35, 0.35, len(outcomes) + 2)[1:-1]

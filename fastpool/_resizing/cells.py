@@ -126,11 +126,13 @@ class Holey:
         total, weight = simd.deinterleave(raw, 2)
         mean, dtype = total / weight, self.cells.pointer.dtype
         result = simd.encode(mean >= 0.5 if dtype == BOOL else mean, dtype)
+        blank = self._from_bits(self.holes.blank, total.lanes)
+        result = simd.where(self.holes.has_nodata > 0, simd.short_of(result, blank, dtype), result)
         missing, refines = ~(weight > 0), self.holes.refines > 0
         otherwise = simd.branch(
             refines,
             lambda: self.cells.load_raw(offsets, total.lanes // len(offsets), count),
-            lambda: self._from_bits(self.holes.blank, total.lanes),
+            lambda: blank,
             likely=None,
         )
         self.cells.store(offsets, simd.where(missing, otherwise, result), count)

@@ -168,7 +168,9 @@ class Blender:
         value = where(no_fill, 0, fill.value)
         pairs = zip(*(self._sums(cells, by, value) for by in (linear, weights)), strict=True)
         sums = [where(beside_hole & ~missing, rest / valid, whole) for rest, whole in pairs]
-        return where(missing, marker, self._encode(sums)), missing
+        found = self._encode(sums)
+        found = simd.short_of(found, marker, self.result) if self.holes.nodata else found
+        return where(missing, marker, found), missing
 
     def _is_missing(self, setup: Setup, cell: Vector) -> Vector:
         tests = [simd.full(False, BOOL, cell.lanes)]

@@ -4,7 +4,7 @@ Start with `control.py`, which explains how a Python function becomes machine co
 """
 
 from .control import Variable, assume, branch, loop, loop_while, when
-from .convert import carry_halves, decode, encode, join_halves, raw_dtype, register_dtype
+from .convert import carry_halves, decode, encode, join_halves, raw_dtype, register_dtype, short_of
 from .memory import (
     CACHE_LINE,
     Pointer,
@@ -107,6 +107,7 @@ __all__ = [
     "register_count",
     "register_dtype",
     "round_to_int32",
+    "short_of",
     "shuffle",
     "shuffle_lanes",
     "split",

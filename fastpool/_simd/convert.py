@@ -57,6 +57,18 @@ def encode(value: Vector, dtype: np.dtype) -> Vector:
     return where(fits, where(fits, value, 0).astype(dtype), limits.max)
 
 
+def short_of(raw: Vector, marker: Vector, dtype: np.dtype) -> Vector:
+    """Move integers one step inward if they equal a `marker` at an end of their range.
+
+    Otherwise a valid result that saturates there would pass for a missing one.
+    """
+    if dtype.kind not in "iu":
+        return raw
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    inward = where(marker.equals(low), marker + 1, where(marker.equals(high), marker - 1, marker))
+    return where(raw.equals(marker), inward, raw)
+
+
 def carry_halves(high: Vector, low: Vector) -> tuple[Vector, Vector]:
     """Restate ``high * 2**32 + low`` so that `low` has 32 bits."""
     return high + (low >> 32), low & 0xFFFFFFFF

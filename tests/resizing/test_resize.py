@@ -381,3 +381,12 @@ def test_whole_blocks_of_integers_are_pooled(monkeypatch, mode, factors, pooled)
     for view in x, np.asfortranarray(x):
         got = resize(view, sizes, mode, antialias=False)
         assert_rounded_from(got, reference.resize(x, sizes, mode, antialias=False))
+
+
+@pytest.mark.parametrize("nodata", [0, 255])
+def test_an_overshoot_is_not_clipped_to_nodata(nodata):
+    x = np.uint8([1, 1, 1, 254, 254, 254, 1, 1])
+    expected = fp.resize(x, 29, mode="cubic")
+    assert nodata in expected
+    expected[expected == nodata] = 254 if nodata else 1
+    assert np.array_equal(fp.resize(x, 29, mode="cubic", nodata=nodata), expected)

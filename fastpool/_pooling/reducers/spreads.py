@@ -47,6 +47,12 @@ class Variance(Reducer):
         count, anchor, total, squares = state
         spread = simd.maximum(0, squares * count - total * total)
         variance = spread / (count * (count - context.constants.ddof))
+
+        def without_products() -> Vector:
+            smaller = simd.maximum(0, squares - total * (total / count))
+            return where(variance < math.inf, variance, smaller / (count - context.constants.ddof))
+
+        variance = simd.branch((variance < math.inf).all(), lambda: variance, without_products)
         # Only an infinite or NaN cell gives NaN. Otherwise the squares have overflowed.
         poison = (anchor - anchor) + (total - total)
         variance = where(variance.isnan(), math.inf, variance) + poison
