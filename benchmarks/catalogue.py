@@ -140,6 +140,8 @@ _DESCRIPTIONS = {
         new-photographs    avg_pool shape=1,3,620,780 layout=last dtype=uint8 size=2 shapes=new
         new-thumbnails     resize shape=1,3,375,500 layout=last dtype=uint8 output=224 shapes=new
         new-tiny           avg_pool shape=1,10,7,6 layout=last size=2 {_NEW}
+        new-tiny-resize    resize shape=1,3,17,32 layout=last dtype=uint8 output=4,7 shapes=new \
+                               antialias=false
         new-flows          warp shape=1,3,271,102 layout=last dtype=uint8 mode=nearest shapes=new
         new-unpooling      max_unpool shape=2,3,29,32 layout=last {_NEW}
         new-stem-both      max_pool shape=1,64,60,60 {_STEM} passes=both shapes=new
@@ -180,6 +182,9 @@ _DESCRIPTIONS = {
         turn-30            warp_affine shape=1,1,720,1280 angle=30
         turn-90            warp_affine shape=1,1,720,1280 angle=90
         turn-30-rgb        warp_affine shape=1,3,720,1280 layout=last dtype=uint8 angle=30
+        half-cubic-last    grid_sample shape=2,10,77,79 layout=last dtype=float16 mode=cubic \
+                               points=random
+        wide-bins          roi_max_pool shape=1,3,601,738 output=2 boxes=10
         narrow-grids       affine_grid shape=32,1,7,13,4
         resize-halve-grey  resize shape=1,1,1080,1920 dtype=uint8 output=540,960 antialias=false
         resize-sparse      resize shape=1,1,1080,1920 output=135,240 antialias=false
@@ -197,6 +202,9 @@ _DESCRIPTIONS = {
         max-backward-last  max_pool shape=8,64,56,56 {_STEM} layout=last {_RECOMPUTED}
         box-backward       avg_pool shape=1,1,256,256 size=101 stride=1 passes=backward
         global-backward    adaptive_avg_pool shape=1,1,1501,1501 output=1 passes=backward
+        few-last-backward  adaptive_avg_pool shape=2,10,87,156 output=1 layout=last passes=backward
+        half-both          max_pool shape=1,3,191,107 size=3 layout=last dtype=float16 passes=both
+        grid-backward      affine_grid shape=1,1,37,29,67 passes=backward
         smoothing-backward avg_pool shape=1,1,3200,3200 {_SMOOTH} passes=backward
         unpool-backward    max_unpool shape=32,1,151,49 passes=backward
         signal-backward    resize shape=1,3,18605 output=70096 antialias=false passes=backward

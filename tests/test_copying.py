@@ -1,4 +1,4 @@
-"""The kernels that copy strided arrays and gather slabs, against NumPy, between guard pages."""
+"""The kernels that copy, gather and cast arrays, against NumPy, between guard pages."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from strategies import random_array
 
 from fastpool._pooling.slabs import gatherer
+from fastpool._runtime.casting import cast
 from fastpool._runtime.copying import copier
 from fastpool._runtime.layout import layout_of
 
@@ -35,3 +36,10 @@ def test_gathering(guarded, order, dtype):
     slab = gatherer(layout_of(x), cells, order)(x)
     assert_array_equal(slab, x[cells[0]][:, cells[1]], strict=True)
     assert slab.transpose(order).flags.c_contiguous
+
+
+@pytest.mark.parametrize("shape", [(0, 1, 2), (1, 1, 3), (2, 4, 4), (3, 61, 1403)])
+def test_casting_to_half(guarded, shape):
+    x = np.random.default_rng(0).integers(0, 2**32, shape, "u4").view("f4").transpose(1, 2, 0)
+    with np.errstate(all="ignore"):
+        assert_array_equal(cast(x, np.dtype("f2")), x.astype("f2"), strict=True)

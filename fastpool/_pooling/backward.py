@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._runtime.call import Call
+from .._runtime.casting import cast
 from .._runtime.layout import Layout, dense, layout_of, order_of
 from .._spec.arguments import Array, Shape
 from .._spec.dtypes import FLOAT32, FLOAT64, INT32, INT64, check_dtype
@@ -76,7 +77,7 @@ class _Winner(_Gradient):
         def run(x: Array, upstream: Array) -> Array:
             nonlocal searches
             if route and (gradient := route(x, upstream)) is not None:
-                return gradient.astype(self.dtype, copy=False)
+                return cast(gradient, self.dtype)
             searches = searches or self._by_search(layout, pooled, order)
             return searches(x, upstream)
 
@@ -86,7 +87,7 @@ class _Winner(_Gradient):
         dtype = INT32 if self._volume(layout[0]) < 2**31 else INT64
         find = self.finders[dtype].bind_shaped(layout, pooled, order).run
         add = self.movers[dtype].bind(pooled, layout[0], order)
-        return lambda x, upstream: add(upstream, find(x)[1]).astype(self.dtype, copy=False)
+        return lambda x, upstream: cast(add(upstream, find(x)[1]), self.dtype)
 
     def _volume(self, shape: Shape) -> int:
         return math.prod([shape[axis] for axis in self.axes])
@@ -99,7 +100,7 @@ class _Winner(_Gradient):
 
         def run(x: Array, upstream: Array, indices: Array) -> Array:
             check_indices("indices", indices, volume, least=-1)
-            return add(upstream, indices).astype(self.dtype, copy=False)
+            return cast(add(upstream, indices), self.dtype)
 
         return run
 
@@ -168,7 +169,7 @@ class _Norm(_Gradient):
         def run(x: Array, upstream: Array) -> Array:
             with np.errstate(all="ignore"):
                 x = dense(x, order, self.working)
-                return self._pull_back(x, upstream, order).astype(self.dtype, copy=False)
+                return cast(self._pull_back(x, upstream, order), self.dtype)
 
         return self.without_nan(run)
 

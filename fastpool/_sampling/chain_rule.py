@@ -28,11 +28,16 @@ def _sum_to(gradient: Array, span: Shape, like: Array) -> Array:
 
 def moments(gradient: Array, bases: Mapping[int, Array], kept: Sequence[int] = ()) -> Array:
     """Sum a gradient times each axis's coordinates, then alone: an affine matrix's columns."""
-    last, columns = gradient.ndim - 1, []
-    for axis, base in bases.items():
-        line = np.einsum(gradient, range(last + 1), [*kept, last, axis], dtype=np.float64)
-        columns.append(line @ base)
-    return np.stack([*columns, line.sum(-1)], -1)
+    axes, columns = list(range(gradient.ndim)), {}
+    result_axes = [*kept, axes[-1]]
+    # One axis at a time, the slowest first, so that NumPy adds long runs of memory.
+    for axis in sorted(bases):
+        rest = [other for other in axes if other != axis]
+        weighted = np.einsum(gradient, axes, bases[axis], [axis], rest, dtype=np.float64)
+        columns[axis] = np.einsum(weighted, rest, result_axes)
+        gradient, axes = np.einsum(gradient, axes, rest, dtype=np.float64), rest
+    total = np.einsum(gradient, axes, result_axes)
+    return np.stack([*(columns[axis] for axis in bases), total], -1)
 
 
 def to_matrix(

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-BOOL, INT32, INT64, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i4", "i8", "f4", "f8"))
+BOOL, INT32, INT64 = map(np.dtype, ("?", "i4", "i8"))
+FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("f2", "f4", "f8"))
 
 
 def is_bfloat16(dtype: np.dtype) -> bool:

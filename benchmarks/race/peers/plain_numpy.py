@@ -83,7 +83,9 @@ def _statistic(workload: Workload, x: Array) -> Array:
     if workload.operation != "mode_pool":
         given = [QUANTILE] * (workload.operation == "quantile_pool")
         return getattr(np, workload.operation.removesuffix("_pool"))(cells, *given, axis=-1)
-    votes = sum((cells == cells[..., [tap]]).view("u1") for tap in range(cells.shape[-1]))
+    votes = np.zeros(cells.shape, np.min_scalar_type(cells.shape[-1]))
+    for tap in range(cells.shape[-1]):
+        votes += (cells == cells[..., [tap]]).view("u1")
     return np.take_along_axis(cells, votes.argmax(-1)[..., None], -1)[..., 0]
 
 
