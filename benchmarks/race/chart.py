@@ -10,7 +10,7 @@ import numpy as np
 from .report import Results
 
 _WON, _LOST = "#2b6cb0", "#c53030"
-_LARGEST = 32  # speed-up that is drawn to scale
+_SMALLEST, _LARGEST = 0.25, 32  # speed-ups that are drawn to scale
 _LOSS_LABEL = {"color": _LOST, "fontsize": 7, "ha": "right", "va": "center"}
 
 
@@ -27,11 +27,13 @@ def draw_chart(results: Results, setting: Sequence[str], path: Path) -> None:
         heights = row + np.linspace(-0.35, 0.35, len(outcomes) + 2)[1:-1]
         losses = sorted(each.speedup for each in outcomes if each.speedup < 1)
         for height, outcome in zip(heights, outcomes, strict=True):
-            speedup, marker = min(outcome.speedup, _LARGEST), "o>"[outcome.speedup > _LARGEST]
+            speedup = min(max(outcome.speedup, _SMALLEST), _LARGEST)
+            marker = "o" if speedup == outcome.speedup else ">" if speedup > 1 else "<"
             panel.plot(speedup, height, marker, color=_WON if speedup >= 1 else _LOST, ms=4)
-            if losses and speedup == losses[0]:
-                panel.text(0.95 * speedup, height, outcome.workload.name, **_LOSS_LABEL)
-                least = min(least, speedup / 2)
+            if losses and outcome.speedup == losses[0]:
+                worst = f"{outcome.workload.name} {outcome.speedup:.2f}x"
+                panel.text(0.95 * speedup, height, worst, **_LOSS_LABEL)
+                least = min(least, speedup / 3)
         mean = statistics.geometric_mean(each.speedup for each in outcomes)
         panel.vlines(min(mean, _LARGEST), row - 0.4, row + 0.4, "black", linewidth=2)
         labels.append(f"{group}: {mean:.1f}x, {len(losses)} of {len(outcomes)} lost")
